@@ -1,0 +1,1 @@
+"""Singer tap for Adobe Marketo Engage."""

@@ -1,0 +1,1 @@
+"""Singer tap for Salesforce Marketing Cloud Engagement."""

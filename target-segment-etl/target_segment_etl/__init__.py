@@ -1,0 +1,1 @@
+"""Singer target for the Manual Segment ETL feed of Marketing Cloud Personalization."""

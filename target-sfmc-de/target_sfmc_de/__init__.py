@@ -1,0 +1,1 @@
+"""Singer target for Marketing Cloud Data Extensions."""

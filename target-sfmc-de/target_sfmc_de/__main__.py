@@ -1,0 +1,11 @@
+"""The `target-sfmc-de` executable."""
+
+from martech_core.launch import launch
+
+
+def main() -> None:
+    launch("target_sfmc_de.target:TargetSfmcDe")
+
+
+if __name__ == "__main__":
+    main()
