@@ -1,0 +1,111 @@
+"""The items of the REST collections, with the fields that the service fills in."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from martech_sandbox.sfmc.table import Record
+from martech_sandbox.sfmc.times import instant
+
+if TYPE_CHECKING:
+    from martech_sandbox.sfmc.tenant import Tenant
+
+NEVER = "0001-01-01T00:00:00"
+_USER = {"id": 7001, "email": "user@example.com", "name": "A User", "userId": "7001"}
+
+
+def _campaign(tenant: "Tenant", number: int) -> Record:
+    return {
+        "id": str(number),
+        "name": f"Campaign {number}",
+        "description": "",
+        "campaignCode": f"C{number}",
+        "color": "0000ff",
+        "favorite": False,
+    }
+
+
+def _campaign_asset(tenant: "Tenant", number: int) -> Record:
+    return {"id": str(number), "campaignId": "", "type": "EMAIL", "itemID": "1"}
+
+
+def _journey(tenant: "Tenant", number: int) -> Record:
+    return {
+        "id": tenant.guid(),
+        "key": f"journey-{number}",
+        "name": f"Journey {number}",
+        "lastPublishedDate": NEVER,
+        "description": "",
+        "version": 1,
+        "workflowApiVersion": 1,
+        "activities": [],
+        "triggers": [],
+        "goals": [],
+        "exits": [],
+        "notifiers": [],
+        "stats": {
+            "currentPopulation": 0,
+            "cumulativePopulation": 0,
+            "metGoal": 0,
+            "metExitCriteria": 0,
+            "goalPerformance": 0,
+        },
+        "entryMode": "MultipleEntries",
+        "definitionType": "Multistep",
+        "channel": "",
+        "defaults": {"properties": {}},
+        "metaData": {},
+        "executionMode": "Production",
+        "categoryId": 6000,
+        "status": "Draft",
+        "definitionId": tenant.guid(),
+        "scheduledStatus": "Draft",
+    }
+
+
+def _automation(tenant: "Tenant", number: int) -> Record:
+    return {
+        "id": tenant.guid(),
+        "name": f"Automation {number}",
+        "description": "",
+        "key": f"automation-{number}",
+        "typeId": 1,
+        "type": "scheduled",
+        "statusId": 2,
+        "status": "Ready",
+        "categoryId": 7000,
+        "schedule": {"scheduleStatus": "none"},
+        "steps": [],
+    }
+
+
+def _asset(tenant: "Tenant", number: int) -> Record:
+    return {
+        "id": number,
+        "customerKey": f"asset-{number}",
+        "assetType": {"id": 197, "name": "htmlblock", "displayName": "HTML Block"},
+        "fileProperties": {"fileName": f"asset-{number}"},
+        "name": f"Asset {number}",
+        "createdBy": _USER,
+        "modifiedBy": _USER,
+        "status": {"id": 1, "name": "Draft"},
+        "category": {"id": 8000, "name": "Content Builder", "parentId": 0},
+        "availableViews": [],
+        "modelVersion": 2,
+    }
+
+
+ITEM_KINDS: dict[str, Callable[["Tenant", int], Record]] = {
+    "campaigns": _campaign,
+    "campaign_assets": _campaign_asset,
+    "journeys": _journey,
+    "automations": _automation,
+    "assets": _asset,
+    "shared_assets": _asset,
+}
+
+
+def new_item(tenant: "Tenant", kind: str, given: Mapping[str, Any]) -> Record:
+    item = {**ITEM_KINDS[kind](tenant, tenant.next_id()), **given}
+    for name in ("createdDate", "modifiedDate"):
+        item[name] = instant(item.get(name) or tenant.clock.now(), tenant.switches)
+    return item

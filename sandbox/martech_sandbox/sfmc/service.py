@@ -1,0 +1,130 @@
+"""The routes of a tenant, and the limits that apply to every call."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from aiohttp import web
+
+from martech_sandbox.clock import Clock
+from martech_sandbox.service import Handler
+from martech_sandbox.sfmc import auth, rest
+from martech_sandbox.sfmc.faults import FaultyService, throttled
+from martech_sandbox.sfmc.retrieve import QueryTimeout, Retriever
+from martech_sandbox.sfmc.soap import SoapCall
+
+# Some clients can reach loopback only by putting the vendor's host in the path.
+_PREFIX = r"{prefix:(?:[^/]*\.marketingcloudapis\.com/)?/?}"
+_TIMEOUT = (
+    "Error: Execution Timeout Expired.  The timeout period elapsed prior to "
+    "completion of the operation or the server is not responding."
+)
+
+
+class Sfmc(FaultyService):
+    """`wsdl` is the path of Salesforce's etframework.wsdl, for clients that load it."""
+
+    def __init__(self, clock: Clock, seed: int = 0, wsdl: Path | None = None) -> None:
+        super().__init__(clock, seed)
+        self.wsdl = wsdl
+        #: How many calls `max_concurrent_calls` has refused.
+        self.throttled = 0
+        self._admitted = 0
+        self._retriever = Retriever(self)
+
+    def routes(self) -> list[web.RouteDef]:
+        def path(rest_of_it: str) -> str:
+            return f"/{_PREFIX}{rest_of_it}"
+
+        return [
+            web.post(path("v2/token"), self._token),
+            web.post(path("v1/requestToken"), self._token),
+            web.post(path("{_:(?i:service)}.asmx"), self._soap),
+            web.get(path("etframework.wsdl"), self._serve_wsdl),
+            *(
+                web.route(r.method, path(r.path[1:] + "{_:/?}"), partial(self._rest, r))
+                for r in rest.ROUTES
+            ),
+            web.route("*", "/{_:.*}", self._unknown),
+        ]
+
+    async def serve(
+        self, request: web.Request, name: str, handler: Handler
+    ) -> web.StreamResponse:
+        limit = self.switches.max_concurrent_calls
+        if limit is not None and self._admitted >= limit and name != "token":
+            self.throttled += 1
+
+            async def refuse() -> web.Response:
+                return throttled(handler, None)
+
+            return await super().serve(request, name, refuse)
+        self._admitted += 1
+        try:
+            response = await super().serve(request, name, handler)
+        finally:
+            self._admitted -= 1
+        if self.switches.gzip and "gzip" in request.headers.get("Accept-Encoding", ""):
+            response.enable_compression(web.ContentCoding.gzip)
+        return response
+
+    async def _token(self, request: web.Request) -> web.StreamResponse:
+        async def answer() -> web.Response:
+            form = request.content_type == "application/x-www-form-urlencoded"
+            body = await (request.post() if form else rest.json_body(request))
+            if request.path.endswith("/v2/token"):
+                return auth.v2_token(self, body)
+            return auth.v1_token(self, body, request.query.get("legacy") == "1")
+
+        return await self.serve(request, "token", partial(_or_error, answer))
+
+    async def _rest(
+        self, route: rest.Route, request: web.Request
+    ) -> web.StreamResponse:
+        answer = partial(rest.answer, self, route, request)
+        name = f"{route.method} {route.path.format_map(request.match_info)}"
+        return await self.serve(request, name, partial(_or_error, answer))
+
+    async def _unknown(self, request: web.Request) -> web.StreamResponse:
+        async def answer() -> web.Response:
+            return rest.not_found().response()
+
+        return await self.serve(request, f"{request.method} {request.path}", answer)
+
+    async def _soap(self, request: web.Request) -> web.StreamResponse:
+        call = SoapCall(self, self._retriever, request, await request.read())
+        limit = self.switches.stall_writes_above
+        if limit is not None and len(call.objects) > limit:
+            return await self.serve(request, call.name, partial(self._stall, request))
+        try:
+            return await self.serve(request, call.name, call)
+        except QueryTimeout:
+            if self.switches.retrieve_timeout == "error":
+                return call.error(_TIMEOUT)
+            if self.switches.retrieve_timeout == "gateway":
+                return web.Response(status=504, text="Gateway Timeout")
+            return await self._stall(request)
+
+    async def _stall(self, request: web.Request) -> web.Response:
+        await self.fault_stall(request, _nothing)
+        return web.Response()
+
+    async def _serve_wsdl(self, request: web.Request) -> web.StreamResponse:
+        if self.wsdl is None:
+            return await self._unknown(request)
+        # Left as it is, the file would send its reader to Salesforce's hosts.
+        text = re.sub(r"<import\b[^>]*/>", "", self.wsdl.read_text("utf-8-sig"))
+        address = f'<soap:address location="{self.url}/Service.asmx"'
+        text = re.sub(r'<soap:address location="[^"]*"', address, text)
+        return web.Response(text=text, content_type="text/xml")
+
+
+async def _nothing() -> web.Response:
+    return web.Response()
+
+
+async def _or_error(answer: Handler) -> web.Response:
+    try:
+        return await answer()
+    except rest.RestError as error:
+        return error.response()

@@ -1,0 +1,174 @@
+"""One call to `/Service.asmx`, from its envelope to its answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from aiohttp import web
+from lxml import etree
+
+from martech_sandbox.sfmc import de_writes, results, retrieve, wire
+from martech_sandbox.sfmc.auth import Account, Token
+from martech_sandbox.sfmc.describe import describe, described
+from martech_sandbox.sfmc.retrieve import Retriever
+from martech_sandbox.sfmc.row_writes import RowError, RowWriter
+from martech_sandbox.sfmc.wire import NS, PERMISSION_FAILED, Element, Refused, SoapFault
+
+MAX_PAYLOAD = 4 * 2**20
+
+_ACTIONS = {
+    f"{NS}RetrieveRequestMsg": "Retrieve",
+    f"{NS}DefinitionRequestMsg": "Describe",
+    f"{NS}CreateRequest": "Create",
+    f"{NS}UpdateRequest": "Update",
+    f"{NS}DeleteRequest": "Delete",
+    f"{NS}PerformRequestMsg": "Perform",
+}
+_CONTENT_TYPES = ("text/xml", "application/soap+xml")
+
+
+@dataclass
+class Mishap:
+    """What a fault does to the objects of one write."""
+
+    #: Rows that fail, by ordinal.
+    errors: Mapping[int, RowError] = field(default_factory=dict)
+    #: How many objects are handled. Later ones get no result.
+    handled: int | None = None
+    #: How many results are sent.
+    answered: int | None = None
+    #: The batch times out after `handled` rows, yet all but the last read OK.
+    timed_out: bool = False
+
+
+class SoapCall:
+    """Awaiting a call to it gives the answer."""
+
+    def __init__(
+        self, account: Account, retriever: Retriever, request: web.Request, body: bytes
+    ) -> None:
+        self._account = account
+        self._retriever = retriever
+        self.action = ""
+        self.mishap = Mishap()
+        self._message = etree.Element("unread")
+        self._token = ""
+        self._unreadable: SoapFault | None = None
+        try:
+            self._read(request, body)
+        except SoapFault as fault:
+            self._unreadable = fault
+        self.objects = wire.children(self._message, "Objects")
+
+    def _read(self, request: web.Request, body: bytes) -> None:
+        if len(body) > MAX_PAYLOAD:
+            raise wire.unreadable("Maximum request length exceeded.")
+        if request.content_type not in _CONTENT_TYPES:
+            raise wire.unreadable("The content type must be text/xml.")
+        envelope = wire.parse(body)
+        message = envelope.find("{*}Body/*")
+        asked = request.headers.get("SOAPAction", "").strip('"')
+        asked = asked or envelope.findtext("{*}Header/{*}Action", "")
+        if message is None or _ACTIONS.get(message.tag) != asked:
+            why = "Server did not recognize the value of HTTP Header SOAPAction"
+            raise SoapFault("Client", f"{why}: {asked}.")
+        if asked == "Retrieve":
+            message = message.find(f"{NS}RetrieveRequest")
+            if message is None:
+                raise wire.unreadable("RetrieveRequest is missing.")
+        self.action, self._message = asked, message
+        for tag in ("fueloauth", "oAuthToken"):
+            for header in envelope.iterfind(f"{{*}}Header//{{*}}{tag}"):
+                self._token = "".join(map(str, header.itertext())).strip()
+
+    @property
+    def name(self) -> str:
+        if self.action == "Retrieve":
+            return self._retriever.call_name(self._message)
+        if self.action == "Describe":
+            return f"Describe:{','.join(described(self._message))}"
+        if self.action == "Perform":
+            return f"Perform:{wire.text(self._message, 'Action')}"
+        kind = wire.xsi_type(self.objects[0]) if self.objects else ""
+        return f"{self.action}:{kind or 'APIObject'}" if self.action else "Unreadable"
+
+    async def __call__(self) -> web.Response:
+        try:
+            if self._unreadable:
+                raise self._unreadable
+            return self._reply(self._answer(self._authenticate()))
+        except SoapFault as fault:
+            return self.fault(fault)
+        except Refused as refusal:
+            return self.error(str(refusal))
+
+    def fault(self, fault: SoapFault) -> web.Response:
+        self._retriever.note_refusal(self._message)
+        body = fault.xml(f"{self._account.url}/Service.asmx")
+        return _response(wire.envelope(None, body, self._account.clock.now()), 500)
+
+    def error(self, status: str) -> web.Response:
+        """An answer on HTTP 200 with this status and no results."""
+        if self.action == "Retrieve":
+            return self._reply(retrieve.response(status, uuid4()))
+        if self.action == "Perform":
+            return self._reply(de_writes.perform_response(status))
+        if self.action in ("Create", "Update", "Delete"):
+            return self._reply(results.response(self.action, status))
+        return self.fault(SoapFault("Server", status))
+
+    def forget_cursor(self) -> None:
+        self._retriever.forget(self._message)
+
+    def _reply(self, body: str) -> web.Response:
+        if self._account.switches.illegal_characters == "raw":
+            body = wire.with_raw_characters(body)
+        return _response(wire.envelope(self.action, body, self._account.clock.now()))
+
+    def _authenticate(self) -> Token:
+        token = self._account.tokens.get(self._token)
+        if token is None or token.rest_only:
+            raise SoapFault("Security", "Login Failed")
+        if self._account.is_expired(token):
+            raise SoapFault("Security", "Token Expired")
+        return token
+
+    def _answer(self, token: Token) -> str:
+        if self.action == "Retrieve":
+            return self._retriever.answer(self._message, token)
+        if self.action == "Describe":
+            return describe(self._message, token.unit, self._account.switches)
+        if not token.allows("data_extensions_write"):
+            raise Refused(PERMISSION_FAILED)
+        if self.action == "Perform":
+            _check_types(de_writes.definitions(self._message))
+            return de_writes.perform(self._account, token, self._message)
+        _check_types(self.objects)
+        return self._write(token)
+
+    def _write(self, token: Token) -> str:
+        account, mishap = self._account, self.mishap
+        rows = RowWriter(account, token, self.action, self._message)
+        done = [
+            rows.write(element, ordinal, mishap.errors.get(ordinal))
+            if wire.xsi_type(element) == "DataExtensionObject"
+            else de_writes.write_de(account, token, self.action, element, ordinal)
+            for ordinal, element in enumerate(self.objects[: mishap.handled])
+        ]
+        if mishap.timed_out:
+            done = rows.timed_out(self.objects)
+        status = results.overall_status(done, account.switches)
+        return results.response(self.action, status, done[: mishap.answered])
+
+
+def _check_types(objects: list[Element]) -> None:
+    for kind in {wire.xsi_type(element) for element in objects} or {""}:
+        if kind not in ("DataExtensionObject", "DataExtension"):
+            why = f"Requested value '{kind or 'APIObject'}' was not found."
+            raise SoapFault("Client", why)
+
+
+def _response(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(
+        status=status, body=body, content_type="text/xml", charset="utf-8"
+    )

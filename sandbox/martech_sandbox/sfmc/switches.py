@@ -1,0 +1,82 @@
+"""Behaviours that Salesforce leaves unclear. docs/sandbox-sfmc.md explains each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args, get_origin
+
+
+@dataclass(slots=True)
+class Switches:
+    """Each default is the likeliest behaviour."""
+
+    # Tokens and business units
+    token_seconds: float = 1200
+    v1_needs_legacy_token: bool = False
+    foreign_unit_status: int = 401
+    token_context_names_parent: bool = True
+    client_ids_honoured: bool = True
+    child_reads_shared: bool = False
+    child_writes_shared: bool = False
+
+    # Paging
+    cursor_id_per_page: bool = False
+    cursor_seconds: float | None = None
+    cursor_after_refusal: Literal["kept", "advanced", "dropped"] = "kept"
+    cursor_error_prefix: bool = True
+    order: Literal["ascending", "descending", "shuffled"] = "ascending"
+
+    # Filters
+    row_key_filter: Literal["honoured", "ignored", "empty", "refused"] = "honoured"
+    is_null: Literal["honoured", "empty", "refused"] = "honoured"
+    one_value_in: bool = False
+    max_in_values: int = 2100
+    between_inclusive: bool = True
+    case_blind: bool = True
+    retention: Literal["empty", "error"] = "empty"
+
+    # Answers
+    utc_offset_hours: float = -6
+    date_normalisation: bool = True
+    row_date_layout: Literal["us", "iso"] = "us"
+    decimals_keep_scale: bool = True
+    name_beats_key: bool = False
+    overwrite_row_keys: Literal["continued", "restarted", "kept"] = "continued"
+    send_modified_moves: bool = False
+    unretrievable: Sequence[str] = ()
+    describe_empty: bool = False
+    gzip: bool = False
+    illegal_characters: Literal["reference", "raw"] = "reference"
+
+    # Writes
+    mixed_status: Literal["Has Errors", "Has Error"] = "Has Errors"
+    absent_row: Literal["error", "ok"] = "error"
+    empty_string: Literal["null", "refused"] = "null"
+    upsert_needs_required: bool = False
+    null_takes_default: bool = False
+    length_in_utf16: bool = True
+    extra_decimals: Literal["rounded", "refused"] = "rounded"
+    written_offset: Literal["shifted", "ignored"] = "shifted"
+    max_key_bytes: int = 900
+    clear_data: Literal["done", "late", "refused"] = "done"
+    clear_seconds: float = 2
+
+    # Load
+    max_concurrent_calls: int | None = None
+    stall_writes_above: int | None = None
+    time_out_retrieves_above: int | None = None
+    retrieve_timeout: Literal["error", "stall", "gateway"] = "error"
+
+    # REST
+    max_journeys_page: int = 50
+    max_automations_page: int = 200
+    max_assets_page: int = 500
+    max_contacts_page: int = 2500
+    max_search_attributes: int = 100
+    asset_date_filter: Literal["honoured", "ignored", "empty", "refused"] = "honoured"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # A misspelt position would otherwise test the default without a word.
+        kind = Switches.__annotations__.get(name)
+        if get_origin(kind) is Literal and value not in get_args(kind):
+            raise ValueError(f"{name} is one of: {', '.join(get_args(kind))}.")
+        object.__setattr__(self, name, value)
