@@ -1,0 +1,185 @@
+"""The lead database."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from martech_sandbox.marketo import schema
+from martech_sandbox.marketo.schema import Field
+from martech_sandbox.marketo.timeline import Timeline
+from martech_sandbox.marketo.times import Moment, or_now, stamp, stamped
+from martech_sandbox.marketo.wire import Json
+
+if TYPE_CHECKING:
+    from martech_sandbox.marketo.service import Marketo
+
+#: For each field, what computes the values of generated leads from their ids.
+#: Millions of leads then fit in memory, however many fields they have.
+Recipe = dict[str, Callable[[list[int]], list[Any]]]
+
+_SOURCE = "Web service API"
+
+
+@dataclass(slots=True)
+class Lead:
+    id: int
+    created: int
+    #: The `updatedAt` column, which only standard fields move.
+    updated: int
+    #: What the `updatedAt` filter sees: the last change to any field.
+    changed: int
+    own: Json | None = None
+    recipe: Recipe | None = None
+
+
+def columns(leads: Sequence[Lead], names: Sequence[str]) -> list[list[Any]]:
+    """The values of these leads, a list for each field."""
+    table: dict[str, list[Any]] = {name: [] for name in names}
+    for recipe, run in groupby(leads, attrgetter("recipe")):
+        ids = [lead.id for lead in run]
+        for name, column in table.items():
+            make = recipe.get(name) if recipe else None
+            column.extend(make(ids) if make else [None] * len(ids))
+    for row, lead in enumerate(leads):
+        if lead.own:
+            for name in lead.own.keys() & table.keys():
+                table[name][row] = lead.own[name]
+    if "id" in table:
+        table["id"] = [lead.id for lead in leads]
+    if "createdAt" in table:
+        table["createdAt"] = [stamp(lead.created) for lead in leads]
+    if "updatedAt" in table:
+        table["updatedAt"] = [
+            column if lead.own and "updatedAt" in lead.own else stamp(lead.updated)
+            for lead, column in zip(leads, table["updatedAt"], strict=True)
+        ]
+    return [table[name] for name in names]
+
+
+def records(leads: Sequence[Lead], names: Sequence[str]) -> list[Json]:
+    rows = zip(*columns(leads, names), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+class Leads:
+    def __init__(self, marketo: Marketo) -> None:
+        self._marketo = marketo
+        self.fields = schema.fields_of(schema.LEAD_FIELDS)
+        self.by_id: dict[int, Lead] = {}
+        self.by_created = Timeline(self.by_id.values, "created")
+        self.by_changed = Timeline(self.by_id.values, "changed")
+        self.last_id = 0
+
+    def __len__(self) -> int:
+        return len(self.by_id)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(list(self.by_id))
+
+    def __getitem__(self, lead_id: int) -> Json:
+        return records([self.by_id[lead_id]], self.rest_names())[0]
+
+    def rows(self, *names: str) -> list[Json]:
+        """Every lead, with these fields or else all."""
+        return records(list(self.by_id.values()), names or self.rest_names())
+
+    def rest_names(self) -> list[str]:
+        return [name for name, field in self.fields.items() if field.rest]
+
+    def existing(self, ids: Iterable[int]) -> list[Lead]:
+        return [self.by_id[lead_id] for lead_id in ids if lead_id in self.by_id]
+
+    def add_field(
+        self,
+        name: str,
+        data_type: str = "string",
+        *,
+        label: str | None = None,
+        custom: bool = True,
+        rest: bool = True,
+    ) -> None:
+        number = max(field.id for field in self.fields.values()) + 1
+        label = label or schema.label_of(name)
+        self.fields[name] = Field(number, name, data_type, label, custom, rest)
+
+    def store(self, leads: Iterable[Lead]) -> None:
+        for lead in leads:
+            self.by_id[lead.id] = lead
+            self.last_id = max(self.last_id, lead.id)
+        self.by_created.stale = self.by_changed.stale = True
+
+    def add(self, *, at: Moment | None = None, log: bool = True, **values: Any) -> int:
+        """Add a lead that was created `at`, and return its id."""
+        lead_id: int = values.pop("id", self.last_id + 1)
+        if lead_id in self.by_id:
+            raise ValueError(f"Lead {lead_id} exists already.")
+        own = {"email": f"lead{lead_id}@example.com", **self._checked(values)}
+        now = or_now(at, self._marketo.clock)
+        self.store([Lead(lead_id, now, now, now, own)])
+        if log:
+            details = {"Source Type": _SOURCE, "Created Date": stamp(now)[:10]}
+            self._log(schema.NEW_LEAD, lead_id, at, details)
+        return lead_id
+
+    def edit(
+        self, lead_id: int, *, at: Moment | None = None, log: bool = True, **values: Any
+    ) -> None:
+        lead, values = self.by_id[lead_id], self._checked(values)
+        before = self[lead_id]
+        lead.own = {**(lead.own or {}), **values}
+        for name, value in values.items():
+            if value == before.get(name):
+                continue
+            field = self.fields[name]
+            lead.changed = or_now(at, self._marketo.clock)
+            if not field.custom:
+                lead.updated = lead.changed
+            if log:
+                change = {"New Value": value, "Old Value": before.get(name)}
+                self._marketo.activities.add(
+                    schema.CHANGE_DATA_VALUE,
+                    lead_id,
+                    at=at,
+                    primary_id=field.id,
+                    primary_value=field.label,
+                    attributes={**change, "Reason": _SOURCE, "Source": _SOURCE},
+                )
+        self.by_changed.stale = True
+
+    def delete(
+        self, lead_id: int, *, at: Moment | None = None, log: bool = True
+    ) -> None:
+        del self.by_id[lead_id]
+        self.by_created.stale = self.by_changed.stale = True
+        if log:
+            self._log(schema.DELETE_LEAD, lead_id, at, {})
+
+    def merge(
+        self, winner: int, losers: list[int], *, at: Moment | None = None
+    ) -> None:
+        """The winner keeps its values, and takes the losers' history and places."""
+        marketo = self._marketo
+        if winner not in self.by_id or winner in losers:
+            raise ValueError(f"Lead {winner} cannot win this merge.")
+        for loser in losers:
+            marketo.activities.reassign(loser, winner)
+            marketo.lists.reassign(loser, winner)
+            marketo.programs.reassign(loser, winner)
+            self.delete(loser, at=at, log=marketo.switches.merge_losers_deleted)
+        details = {"Merge IDs": list(losers), "Master Updated": False}
+        self._log(schema.MERGE_LEADS, winner, at, details)
+
+    def _log(self, kind: int, lead_id: int, at: Moment | None, details: Json) -> None:
+        activities = self._marketo.activities
+        activities.add(kind, lead_id, at=at, primary_id=lead_id, attributes=details)
+
+    def _checked(self, values: Json) -> Json:
+        if unknown := values.keys() - self.fields.keys():
+            raise ValueError(f"Leads have no field {', '.join(sorted(unknown))}.")
+        if values.keys() & {"id", "createdAt"}:
+            raise ValueError("A lead's id is fixed, and `at` sets its createdAt.")
+        return stamped(values)
