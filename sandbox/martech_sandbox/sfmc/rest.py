@@ -126,7 +126,11 @@ async def answer(account: Account, route: Route, request: web.Request) -> web.Re
     if not token.allows(route.scope):
         raise forbidden()
     call = RestCall(account, token, request.match_info, query, await json_body(request))
-    return web.json_response(route.answer(call))
+    try:
+        return web.json_response(route.answer(call))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        # A part of the query or body is missing, or of the wrong type.
+        raise bad_request(f"The request is not valid: {error}") from None
 
 
 def _token_context(call: RestCall) -> Record:

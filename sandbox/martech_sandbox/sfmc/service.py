@@ -8,9 +8,12 @@ from aiohttp import web
 
 from martech_sandbox.clock import Clock
 from martech_sandbox.service import Handler
-from martech_sandbox.sfmc import auth, rest
+from martech_sandbox.sfmc import auth, rest, rest_items, rest_tables
+from martech_sandbox.sfmc.control import tenant_routes
 from martech_sandbox.sfmc.faults import FaultyService, throttled
+from martech_sandbox.sfmc.generate import Generator
 from martech_sandbox.sfmc.retrieve import QueryTimeout, Retriever
+from martech_sandbox.sfmc.shop import Shop
 from martech_sandbox.sfmc.soap import SoapCall
 
 # Some clients can reach loopback only by putting the vendor's host in the path.
@@ -31,19 +34,32 @@ class Sfmc(FaultyService):
         self.throttled = 0
         self._admitted = 0
         self._retriever = Retriever(self)
+        self._shop: Shop | None = None
+        self.generate = Generator(self)
+
+    def populate(self, size: int = 200) -> None:
+        """Fill the tenant with some of everything, for this many customers."""
+        self._shop = Shop(self, int(size))
+
+    def change(self) -> dict[str, int]:
+        """Make a day's changes to a populated tenant, and count them."""
+        if self._shop is None:
+            raise ValueError("Populate the tenant before you change it.")
+        return self._shop.change()
 
     def routes(self) -> list[web.RouteDef]:
         def path(rest_of_it: str) -> str:
             return f"/{_PREFIX}{rest_of_it}"
 
         return [
+            *tenant_routes(self),
             web.post(path("v2/token"), self._token),
             web.post(path("v1/requestToken"), self._token),
             web.post(path("{_:(?i:service)}.asmx"), self._soap),
             web.get(path("etframework.wsdl"), self._serve_wsdl),
             *(
                 web.route(r.method, path(r.path[1:] + "{_:/?}"), partial(self._rest, r))
-                for r in rest.ROUTES
+                for r in (*rest.ROUTES, *rest_items.ROUTES, *rest_tables.ROUTES)
             ),
             web.route("*", "/{_:.*}", self._unknown),
         ]

@@ -1,0 +1,194 @@
+"""REST: attribute sets, contact search, and the rowset of a Data Extension."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from martech_sandbox.sfmc.columns import Column
+from martech_sandbox.sfmc.index import folded
+from martech_sandbox.sfmc.rest import (
+    Page,
+    RestCall,
+    RestError,
+    Route,
+    bad_request,
+    forbidden,
+)
+from martech_sandbox.sfmc.table import Record, Row, Table
+from martech_sandbox.sfmc.times import iso_text
+
+#: A set's rows belong to the contact that this column names.
+CONTACT_KEY = "contact key"
+
+T = TypeVar("T", bound=Table)
+Texts = Sequence[str]
+
+
+def _texts(call: RestCall, table: Table, rows: Sequence[Row]) -> Iterator[Texts]:
+    switches = call.account.switches
+    values = zip(table.columns, zip(*rows, strict=True), strict=False)
+    return zip(*(column.texts(own, switches) for column, own in values), strict=True)
+
+
+def _readable(table: T | None) -> T:
+    if table is None:
+        raise RestError(404, 30003, "The requested object was not found.")
+    if table.refused:
+        raise forbidden()
+    return table
+
+
+def _identity(table: Table, column: Column) -> Record:
+    key = column.name.replace(" ", "")
+    return {"id": table.column_id(column), "key": key, "name": column.name}
+
+
+def _definition(table: Table) -> Record:
+    attributes = [
+        {
+            **_identity(table, column),
+            "name": {"value": column.name},
+            "fullyQualifiedName": f"{table.name}.{column.name}",
+            "storageName": column.name,
+            "dataType": column.type,
+            **({"length": column.length} if column.length else {}),
+            **({"scale": column.scale} if column.type == "Decimal" else {}),
+            "isPrimaryKey": column.key,
+            "isNullable": not column.required,
+            "isHidden": False,
+        }
+        for column in table.columns
+    ]
+    built_in = table.name == "Contact"
+    return {
+        "id": table.id,
+        "key": table.name.replace(" ", ""),
+        "name": {"value": table.name},
+        "fullyQualifiedName": table.name,
+        **({} if built_in else {"storageLogicalType": "DataExtension"}),
+        "isRoot": built_in,
+        "isShared": False,
+        "isSystemDefined": built_in,
+        "relationships": [],
+        "attributes": attributes,
+    }
+
+
+def _definitions(call: RestCall) -> Record:
+    page, tables = call.page(), list(call.token.unit.attribute_sets.values())
+    return page.answer(len(tables), [_definition(table) for table in page.of(tables)])
+
+
+def _contacts_page(call: RestCall) -> Page:
+    return call.page(most=call.account.switches.max_contacts_page)
+
+
+def _values(identities: Sequence[Record], texts: Texts) -> Record:
+    pairs = zip(identities, texts, strict=True)
+    return {"values": [{**one, "value": text} if text else one for one, text in pairs]}
+
+
+def _set_rows(call: RestCall) -> Record:
+    table = _readable(call.token.unit.attribute_sets.get(call.path["name"]))
+    page, rows = _contacts_page(call), table.snapshot().rows
+    identities = [_identity(table, column) for column in table.columns]
+    items = [_values(identities, row) for row in _texts(call, table, page.of(rows))]
+    return page.answer(len(rows), items)
+
+
+def _attribute(call: RestCall, key: str) -> tuple[Table, int]:
+    set_name, _, name = key.rpartition(".")
+    table = call.token.unit.attribute_sets.get(set_name)
+    if table is None or name.lower() not in table.positions:
+        raise bad_request(f"The attribute '{key}' was not found.")
+    return _readable(table), table.positions[name.lower()]
+
+
+def _by_contact(call: RestCall, table: Table) -> dict[str, Texts]:
+    if (at := table.positions.get(CONTACT_KEY)) is None:
+        raise bad_request(f"The set '{table.name}' is not linked to contacts.")
+    return {row[at]: row for row in _texts(call, table, table.snapshot().rows)}
+
+
+def _meeting(call: RestCall, everyone: set[str], part: Mapping[str, Any]) -> set[str]:
+    """The keys of the contacts that meet a condition set."""
+    found = [_meeting(call, everyone, inner) for inner in part.get("conditionSets", ())]
+    for condition in part.get("conditions", ()):
+        if condition["operator"] != "Equals":
+            raise bad_request(
+                f"The operator '{condition['operator']}' is not supported."
+            )
+        table, at = _attribute(call, condition["attribute"]["key"])
+        wanted = {folded(str(item)) for item in condition["value"]["items"]}
+        rows = _by_contact(call, table)
+        found.append({key for key, row in rows.items() if folded(row[at]) in wanted})
+    if found and part.get("operator") == "Or":
+        return set().union(*found)
+    return everyone.intersection(*found)
+
+
+def _search(call: RestCall) -> Record:
+    keys = [attribute["key"] for attribute in call.body["request"]["attributes"]]
+    if len(keys) > call.account.switches.max_search_attributes:
+        raise bad_request("Too many attributes were requested.")
+    attributes = [_attribute(call, key) for key in keys]
+    tables = {table: _by_contact(call, table) for table in {t for t, _ in attributes}}
+    everyone = _by_contact(call, call.token.unit.attribute_sets["Contact"])
+    meeting = _meeting(call, set(everyone), call.body.get("conditionSet", {}))
+    contacts = [contact for contact in everyone if contact in meeting]
+    identities = [_identity(table, table.columns[at]) for table, at in attributes]
+
+    def item(contact: str) -> Record:
+        rows = ((tables[table].get(contact), at) for table, at in attributes)
+        return _values(identities, [row[at] if row else "" for row, at in rows])
+
+    page = _contacts_page(call)
+    return page.answer(len(contacts), [item(contact) for contact in page.of(contacts)])
+
+
+def _rowset(call: RestCall) -> Record:
+    if unknown := {"$filter", "$orderby", "$fields", "$top"} & call.query.keys():
+        raise bad_request(f"The sandbox does not simulate {min(unknown)}.")
+    tables = call.token.unit.data_extensions
+    if "key" in call.path:
+        de = _readable(tables.get(folded(call.path["key"])))
+    else:
+        token = call.path["token"]
+        de = _readable(next((t for t in list(tables.values()) if t.id == token), None))
+    page, rows = call.page(2500, 2500), de.snapshot().rows
+    # The links lack `/data`, as the service's do.
+    link = f"/v1/customobjectdata/token/{de.id}/rowset?$pageSize={page.size}&$page="
+    links = {"self": f"{link}{page.number}"}
+    if page.end < len(rows):
+        links["next"] = f"{link}{page.number + 1}"
+    items = [_rowset_item(de, row) for row in _texts(call, de, page.of(rows))]
+    return {
+        "links": links,
+        "requestToken": de.id,
+        "tokenExpireDateUtc": iso_text(call.account.clock.now() + timedelta(days=1)),
+        "customObjectId": de.id,
+        "customObjectKey": de.key,
+        "pageSize": page.size,
+        "page": page.number,
+        "count": len(rows),
+        "top": 0,
+        **({"items": items} if items else {}),
+    }
+
+
+def _rowset_item(de: Table, texts: Texts) -> Record:
+    item: Record = {"keys": {}, "values": {}}
+    for column, text in zip(de.columns, texts, strict=True):
+        item["keys" if column.key else "values"][column.name.lower()] = text
+    return item
+
+
+_CONTACTS, _ROWSETS = "/contacts/v1", "/data/v1/customobjectdata"
+_LISTS, _DATA = "list_and_subscribers_read", "data_extensions_read"
+ROUTES = [
+    Route("GET", f"{_CONTACTS}/attributeSetDefinitions", _LISTS, _definitions),
+    Route("GET", f"{_CONTACTS}/attributeSets/name:{{name}}", _LISTS, _set_rows),
+    Route("POST", f"{_CONTACTS}/attributes/search", _LISTS, _search),
+    Route("GET", f"{_ROWSETS}/key/{{key}}/rowset", _DATA, _rowset),
+    Route("GET", f"{_ROWSETS}/token/{{token}}/rowset", _DATA, _rowset),
+]
