@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import math
-import random
 import shutil
 import tempfile
 import uuid
@@ -232,7 +231,7 @@ class Exports:
     async def _write(self, job: Job) -> None:
         switches = self._marketo.switches
         if not switches.rows_in_order:
-            random.Random(self._marketo.seed).shuffle(job.selected)
+            self._marketo.random.shuffle(job.selected)
         chunks = files.chunks(job.extract, job.selected, job.format, switches)
         digest = hashlib.sha256()
         with (self._folder / job.id).open("wb") as file:

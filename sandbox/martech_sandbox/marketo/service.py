@@ -1,38 +1,49 @@
-"""The service: its parts, the envelope around every call, and its faults."""
+"""The service: its parts, its routes and its faults."""
 
-import inspect
 import json
-import uuid
-from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from random import Random
 from typing import Any
-from urllib.parse import parse_qsl
 
 from aiohttp import web
 
 from martech_sandbox.clock import Clock
 from martech_sandbox.control import control_route
-from martech_sandbox.marketo import access, activity_api, bulk_api, lead_api
+from martech_sandbox.marketo import (
+    access,
+    activity_api,
+    asset_api,
+    bulk_api,
+    gateway,
+    generate,
+    lead_api,
+    object_api,
+    scenario,
+)
 from martech_sandbox.marketo.activities import Activities
 from martech_sandbox.marketo.assets import Assets
 from martech_sandbox.marketo.audiences import Lists, Programs
 from martech_sandbox.marketo.exports import Exports, Mishap
+from martech_sandbox.marketo.gateway import JSON_TYPE, json_response
 from martech_sandbox.marketo.leads import Leads
 from martech_sandbox.marketo.objects import Objects
 from martech_sandbox.marketo.settings import Limits, Switches
-from martech_sandbox.marketo.times import Moment, seconds
-from martech_sandbox.marketo.wire import ApiError, Endpoint, Json, Query, to_json
+from martech_sandbox.marketo.times import DAY, Moment, or_now, seconds
+from martech_sandbox.marketo.wire import ApiError, Json
 from martech_sandbox.service import Handler, HttpService
 
 Answer = Callable[[web.Request], Awaitable[web.Response]]
 
-_JSON = "application/json"
-_ENDPOINTS = [*access.api, *lead_api.api, *activity_api.api, *bulk_api.api]
-_FORM = "application/x-www-form-urlencoded"
-_MOST_URI_BYTES = 8 * 1024
-_MOST_BODY_BYTES = 2**20
+_ENDPOINTS = [
+    *access.api,
+    *lead_api.api,
+    *activity_api.api,
+    *bulk_api.api,
+    *asset_api.api,
+    *object_api.api,
+]
 
 
 class Marketo(HttpService):
@@ -42,7 +53,7 @@ class Marketo(HttpService):
 
     def __init__(self, clock: Clock, seed: int = 0) -> None:
         super().__init__(clock, seed)
-        self.seed = seed
+        self.random = Random(seed)
         self.client_id = "sandbox-client"
         self.client_secret = "sandbox-secret"
         self.switches = Switches()
@@ -64,6 +75,42 @@ class Marketo(HttpService):
     def now(self) -> float:
         return self.clock.now().timestamp()
 
+    def generate_leads(
+        self,
+        count: int,
+        *,
+        fields: int = 0,
+        start: Moment | None = None,
+        end: Moment | None = None,
+    ) -> range:
+        """Add leads created over a period, by default the last 30 days."""
+        return generate.leads(self, count, fields, *self._period(start, end))
+
+    def generate_activities(
+        self,
+        count: int,
+        *,
+        types: int | Sequence[int] = 8,
+        start: Moment | None = None,
+        end: Moment | None = None,
+    ) -> list[int]:
+        """Add activities of the leads that exist, and return their type ids."""
+        return generate.activities(self, count, types, *self._period(start, end))
+
+    def populate(self, size: int = 200) -> None:
+        """Fill an empty instance with `size` leads and some of everything else."""
+        if size < 1:
+            raise ValueError("The size must be at least 1.")
+        scenario.populate(self, size)
+
+    def change(self) -> dict[str, int]:
+        """Make a day's worth of changes, dated now, and count them."""
+        return scenario.change(self)
+
+    def _period(self, start: Moment | None, end: Moment | None) -> tuple[int, int]:
+        last = or_now(end, self.clock)
+        return seconds(start) if start else last - 30 * DAY, last
+
     def routes(self) -> list[web.RouteDef]:
         def route(path: str, name: str, answer: Answer) -> web.RouteDef:
             async def handle(request: web.Request) -> web.StreamResponse:
@@ -73,9 +120,14 @@ class Marketo(HttpService):
 
         return [
             *self._control_routes(),
-            route("/identity/oauth/token", "token", self._token),
-            *(route(e.path, e.name, partial(self._call, e)) for e in _ENDPOINTS),
-            route("/{path:(?!_sandbox/).*}", "unknown", partial(self._call, None)),
+            route("/identity/oauth/token", "token", partial(gateway.identify, self)),
+            *(
+                route(e.path, e.name, partial(gateway.call, self, e))
+                for e in _ENDPOINTS
+            ),
+            route(
+                "/{path:(?!_sandbox/).*}", "unknown", partial(gateway.call, self, None)
+            ),
         ]
 
     def _control_routes(self) -> list[web.RouteDef]:
@@ -94,80 +146,9 @@ class Marketo(HttpService):
                 "leads/{lead_id}",
                 lambda lead_id: self.leads.delete(int(lead_id)),
             ),
+            control_route("POST", "change", self.change),
             control_route("POST", "limits", set_limits),
         ]
-
-    async def _token(self, request: web.Request) -> web.Response:
-        given = dict(request.query)
-        if self.switches.credentials_in_body:
-            given |= parse_qsl(await request.text())
-        if given.get("grant_type") != "client_credentials":
-            reason = {"error": "invalid_request", "error_description": "Bad grant type"}
-            return _json(reason, status=400)
-        credentials = given.get("client_id"), given.get("client_secret")
-        if credentials != (self.client_id, self.client_secret):
-            error = self.switches.bad_credentials_error
-            reason = {"error": error, "error_description": "Bad client credentials"}
-            return _json(reason, status=401)
-        return _json(self.identity.grant())
-
-    async def _call(
-        self, endpoint: Endpoint | None, request: web.Request
-    ) -> web.Response:
-        if len(request.raw_path) > _MOST_URI_BYTES:
-            return web.Response(status=414, text="Request-URI Too Large")
-        if len(await request.read()) > _MOST_BODY_BYTES:
-            return web.Response(status=413, text="Request Entity Too Large")
-        try:
-            answer = await self._answer(endpoint, request)
-        except ApiError as error:
-            return self._refusal(error)
-        if isinstance(answer, web.Response):
-            return answer
-        if self.switches.empty_result_omitted and answer.get("result") == []:
-            del answer["result"]
-        response = _json({"requestId": self._request_id(), **answer, "success": True})
-        large = (response.content_length or 0) >= 1024 and request.path.startswith(
-            "/rest"
-        )
-        if large and "gzip" in request.headers.get("Accept-Encoding", ""):
-            response.enable_compression(web.ContentCoding.gzip)
-        return response
-
-    async def _answer(
-        self, endpoint: Endpoint | None, request: web.Request
-    ) -> Json | web.Response:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        token = token if scheme.lower() == "bearer" else ""
-        if self.switches.token_in_query:
-            token = token or request.query.get("access_token", "")
-        self.identity.check(token)
-        query = await _read_query(request)
-        disguised = request.method == "POST" and query.text("_method") == "GET"
-        method = "GET" if disguised else request.method
-        if endpoint and method != endpoint.method:
-            raise ApiError(605, f"Request method '{method}' not supported")
-        bulk = request.path.startswith("/bulk")
-        self.meter.admit(counted=self.switches.bulk_calls_counted or not bulk)
-        if endpoint is None:
-            raise ApiError(610, "Requested resource not found")
-        access.authorize(self, endpoint.permission)
-        if endpoint.name.endswith(".create") and request.content_type != _JSON:
-            raise ApiError(612, "Invalid Content Type")
-        result = endpoint.action(self, query)
-        answer: Json | web.Response = (
-            await result if inspect.isawaitable(result) else result
-        )
-        return answer
-
-    def _request_id(self) -> str:
-        return f"{uuid.uuid4().hex[:4]}#{int(self.now() * 1000):x}"
-
-    def _refusal(self, error: ApiError) -> web.Response:
-        self.meter.today.errors[error.code] += 1
-        errors = [{"code": error.code, "message": error.message}]
-        envelope = {"requestId": self._request_id(), "success": False}
-        return _json({**envelope, "warnings": [], "errors": errors})
 
     async def fault_error(
         self,
@@ -180,14 +161,16 @@ class Marketo(HttpService):
         """Answer with this error, inside HTTP 200."""
         if processed:
             await handler()
-        return self._refusal(ApiError(code, message))
+        return gateway.refusal(self, ApiError(code, message))
 
     async def fault_broken_json(
         self, request: web.Request, handler: Handler
     ) -> web.Response:
         """Do the work, and answer with half an envelope."""
         await handler()
-        return web.Response(text='{"requestId":"0#0","result":[{', content_type=_JSON)
+        return web.Response(
+            text='{"requestId":"0#0","result":[{', content_type=JSON_TYPE
+        )
 
     async def fault_expired_token(
         self, request: web.Request, handler: Handler
@@ -205,7 +188,7 @@ class Marketo(HttpService):
         if "expires_in" not in grant:
             return response
         self.identity.expire()
-        return _json({**grant, "expires_in": 0})
+        return json_response({**grant, "expires_in": 0})
 
     async def fault_corrupt_file(
         self, request: web.Request, handler: Handler
@@ -285,28 +268,5 @@ class Marketo(HttpService):
         return response
 
 
-async def _read_query(request: web.Request) -> Query:
-    pairs = list(request.query.items())
-    raw, body = await request.read(), {}
-    if request.content_type == _FORM:
-        pairs += parse_qsl(await request.text(), keep_blank_values=True)
-    elif raw and request.content_type == _JSON:
-        try:
-            body = json.loads(raw)
-        except ValueError:
-            raise ApiError(609, "Invalid JSON") from None
-        if not isinstance(body, dict):
-            raise ApiError(609, "Invalid JSON")
-    params = defaultdict(list)
-    for name, value in pairs:
-        params[name].append(value)
-    return Query(request.match_info, dict(params), request.headers, body)
-
-
-def _json(payload: Json, status: int = 200) -> web.Response:
-    headers = {"Content-Type": f"{_JSON};charset=UTF-8"}
-    return web.Response(status=status, body=to_json(payload).encode(), headers=headers)
-
-
 def _payload(response: web.Response) -> Json:
-    return json.loads(response.text or "") if response.content_type == _JSON else {}
+    return json.loads(response.text or "") if response.content_type == JSON_TYPE else {}

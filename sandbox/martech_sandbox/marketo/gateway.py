@@ -1,0 +1,124 @@
+"""What every call passes through: size limits, token, meters and the envelope."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import uuid
+from collections import defaultdict
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+
+from martech_sandbox.marketo import access
+from martech_sandbox.marketo.wire import ApiError, Endpoint, Json, Query, to_json
+
+if TYPE_CHECKING:
+    from martech_sandbox.marketo.service import Marketo
+
+JSON_TYPE = "application/json"
+
+_FORM = "application/x-www-form-urlencoded"
+_MOST_URI_BYTES = 8 * 1024
+_MOST_BODY_BYTES = 2**20
+
+
+async def identify(marketo: Marketo, request: web.Request) -> web.Response:
+    given = dict(request.query)
+    if marketo.switches.credentials_in_body:
+        given |= parse_qsl(await request.text())
+    if given.get("grant_type") != "client_credentials":
+        reason = {"error": "invalid_request", "error_description": "Bad grant type"}
+        return json_response(reason, status=400)
+    credentials = given.get("client_id"), given.get("client_secret")
+    if credentials != (marketo.client_id, marketo.client_secret):
+        error = marketo.switches.bad_credentials_error
+        reason = {"error": error, "error_description": "Bad client credentials"}
+        return json_response(reason, status=401)
+    return json_response(marketo.identity.grant())
+
+
+async def call(
+    marketo: Marketo, endpoint: Endpoint | None, request: web.Request
+) -> web.Response:
+    if len(request.raw_path) > _MOST_URI_BYTES:
+        return web.Response(status=414, text="Request-URI Too Large")
+    if len(await request.read()) > _MOST_BODY_BYTES:
+        return web.Response(status=413, text="Request Entity Too Large")
+    try:
+        answer = await _answer(marketo, endpoint, request)
+    except ApiError as error:
+        return refusal(marketo, error)
+    if isinstance(answer, web.Response):
+        return answer
+    if marketo.switches.empty_result_omitted and answer.get("result") == []:
+        del answer["result"]
+    response = json_response(
+        {"requestId": _request_id(marketo), **answer, "success": True}
+    )
+    large = (response.content_length or 0) >= 1024 and request.path.startswith("/rest")
+    if large and "gzip" in request.headers.get("Accept-Encoding", ""):
+        response.enable_compression(web.ContentCoding.gzip)
+    return response
+
+
+async def _answer(
+    marketo: Marketo, endpoint: Endpoint | None, request: web.Request
+) -> Json | web.Response:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    token = token if scheme.lower() == "bearer" else ""
+    if marketo.switches.token_in_query:
+        token = token or request.query.get("access_token", "")
+    marketo.identity.check(token)
+    query = await _read_query(request)
+    disguised = request.method == "POST" and query.text("_method") == "GET"
+    method = "GET" if disguised else request.method
+    if endpoint and method != endpoint.method:
+        raise ApiError(605, f"Request method '{method}' not supported")
+    bulk = request.path.startswith("/bulk")
+    marketo.meter.admit(counted=marketo.switches.bulk_calls_counted or not bulk)
+    if endpoint is None:
+        raise ApiError(610, "Requested resource not found")
+    access.authorize(marketo, endpoint.permission)
+    if endpoint.name.endswith(".create") and request.content_type != JSON_TYPE:
+        raise ApiError(612, "Invalid Content Type")
+    result = endpoint.action(marketo, query)
+    answer: Json | web.Response = (
+        await result if inspect.isawaitable(result) else result
+    )
+    return answer
+
+
+def _request_id(marketo: Marketo) -> str:
+    return f"{uuid.uuid4().hex[:4]}#{int(marketo.now() * 1000):x}"
+
+
+def refusal(marketo: Marketo, error: ApiError) -> web.Response:
+    marketo.meter.today.errors[error.code] += 1
+    errors = [{"code": error.code, "message": error.message}]
+    envelope = {"requestId": _request_id(marketo), "success": False}
+    return json_response({**envelope, "warnings": [], "errors": errors})
+
+
+async def _read_query(request: web.Request) -> Query:
+    pairs = list(request.query.items())
+    raw, body = await request.read(), {}
+    if request.content_type == _FORM:
+        pairs += parse_qsl(await request.text(), keep_blank_values=True)
+    elif raw and request.content_type == JSON_TYPE:
+        try:
+            body = json.loads(raw)
+        except ValueError:
+            raise ApiError(609, "Invalid JSON") from None
+        if not isinstance(body, dict):
+            raise ApiError(609, "Invalid JSON")
+    params = defaultdict(list)
+    for name, value in pairs:
+        params[name].append(value)
+    return Query(request.match_info, dict(params), request.headers, body)
+
+
+def json_response(payload: Json, status: int = 200) -> web.Response:
+    headers = {"Content-Type": f"{JSON_TYPE};charset=UTF-8"}
+    return web.Response(status=status, body=to_json(payload).encode(), headers=headers)
