@@ -7,9 +7,12 @@ from lxml import etree
 from tests.support.needs import sample
 
 XSD = "{http://www.w3.org/2001/XMLSchema}"
-NULLS_WITHOUT_VALUE = (
-    ".//*[contains(@*[local-name()='type'], 'NullAPIProperty')][count(*)=1]"
-)
+# The schema demands a Value in each of these. Salesforce's guide gives a NULL none, and
+# its recorded answers give the subscriber's side of a send relationship none.
+EXCUSED_A_VALUE = """.//*[count(*) = 1][
+    contains(@*[local-name() = 'type'], 'NullAPIProperty')
+    or local-name() = 'SendableSubscriberField'
+]"""
 
 
 @cache
@@ -23,8 +26,7 @@ def _schema():
 def assert_valid(envelope):
     """Fail unless the body of this request or answer, given as bytes, is valid."""
     (message,) = etree.fromstring(envelope).find("{*}Body")
-    # Salesforce documents a NULL as having no Value, though its schema demands one.
-    for null in message.xpath(NULLS_WITHOUT_VALUE):
-        etree.SubElement(null, f"{{{etree.QName(null).namespace}}}Value")
+    for pair in message.xpath(EXCUSED_A_VALUE):
+        etree.SubElement(pair, f"{{{etree.QName(pair).namespace}}}Value")
     # Serialised alone, the message keeps the prefixes that its xsi:types use.
     _schema().assertValid(etree.fromstring(etree.tostring(message)))

@@ -4,7 +4,6 @@ A fault that means nothing to the call it strikes lets that call through.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from aiohttp import web
 
@@ -13,7 +12,7 @@ from martech_sandbox.service import Handler, HttpService
 from martech_sandbox.sfmc.auth import Account
 from martech_sandbox.sfmc.rest import RestError, not_authorized
 from martech_sandbox.sfmc.row_writes import DEADLOCK, UNEXPECTED, RowError
-from martech_sandbox.sfmc.soap import SoapCall
+from martech_sandbox.sfmc.soap import Mishap, SoapCall
 from martech_sandbox.sfmc.wire import SoapFault
 
 _FAULT_MESSAGES = {
@@ -27,19 +26,24 @@ _FAULT_MESSAGES = {
 }
 
 
-def throttled(handler: Handler, retry_after: int | None) -> web.Response:
+def throttled(handler: Handler, retry_after: int | None = None) -> Handler:
+    """The same call, refused for the load on the service."""
     if isinstance(handler, SoapCall):
-        return handler.fault(SoapFault("Server", _FAULT_MESSAGES[17], 17))
-    if retry_after is None:
-        return RestError(
-            429, 50200, "Your requests are temporarily blocked."
-        ).response()
-    return RestError(429, 50100, "Rate limit exceeded").response(retry_after)
+        handler.refusal = SoapFault("Server", _FAULT_MESSAGES[17], 17)
+        return handler
+
+    async def refuse() -> web.Response:
+        if retry_after is None:
+            blocked = "Your requests are temporarily blocked."
+            return RestError(429, 50200, blocked).response()
+        return RestError(429, 50100, "Rate limit exceeded").response(retry_after)
+
+    return refuse
 
 
-def _plan(handler: Handler, **mishap: object) -> Handler:
+def _suffering(handler: Handler, mishap: Mishap) -> Handler:
     if isinstance(handler, SoapCall):
-        handler.mishap = replace(handler.mishap, **mishap)  # type: ignore[arg-type]
+        handler.mishap = mishap
     return handler
 
 
@@ -52,7 +56,7 @@ class FaultyService(Account, HttpService):
         self, request: web.Request, handler: Handler, retry_after: int | None = None
     ) -> web.Response:
         """SOAP fault 17, or HTTP 429."""
-        return throttled(handler, retry_after)
+        return await throttled(handler, retry_after)()
 
     async def fault_soap_fault(
         self, request: web.Request, handler: Handler, code: int = 2, message: str = ""
@@ -131,13 +135,13 @@ class FaultyService(Account, HttpService):
     ) -> web.Response:
         """The rows at these ordinals fail. The others are written."""
         errors = dict.fromkeys(rows, RowError(code, message))
-        return await _plan(handler, errors=errors)()
+        return await _suffering(handler, Mishap(errors=errors))()
 
     async def fault_batch_timeout(
         self, request: web.Request, handler: Handler, written: int = 0
     ) -> web.Response:
         """Only the first rows are written. The last reads 71000, and the rest OK."""
-        return await _plan(handler, handled=written, timed_out=True)()
+        return await _suffering(handler, Mishap(handled=written, timed_out=True))()
 
     async def fault_partial_write(
         self,
@@ -147,7 +151,9 @@ class FaultyService(Account, HttpService):
         seconds: float = 0,
     ) -> web.StreamResponse:
         """Only the first rows are written, and no answer comes."""
-        return await self.fault_stall(request, _plan(handler, handled=written), seconds)
+        return await self.fault_stall(
+            request, _suffering(handler, Mishap(handled=written)), seconds
+        )
 
     async def fault_short_results(
         self,
@@ -157,7 +163,7 @@ class FaultyService(Account, HttpService):
         written: int | None = None,
     ) -> web.Response:
         """Only the first results are sent. All rows are written, unless limited."""
-        return await _plan(handler, handled=written, answered=results)()
+        return await _suffering(handler, Mishap(handled=written, answered=results))()
 
     async def fault_meanwhile(
         self, request: web.Request, handler: Handler, action: Callable[[], object]

@@ -1,7 +1,9 @@
 """REST: attribute sets, contact search, and the rowset of a Data Extension."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from martech_sandbox.sfmc.columns import Column
@@ -104,46 +106,65 @@ def _attribute(call: RestCall, key: str) -> tuple[Table, int]:
     return _readable(table), table.positions[name.lower()]
 
 
-def _by_contact(call: RestCall, table: Table) -> dict[str, Texts]:
+def _holding(table: Table, at: int, value: Any) -> list[Row]:
+    """The rows with this value in one column."""
+    snapshot, column = table.snapshot(), table.columns[at]
+    index = snapshot.index(column.name, itemgetter(at), column.holds_text)
+    key = folded(value) if column.holds_text else value
+    span = slice(bisect_left(index.keys, key), bisect_right(index.keys, key))
+    return [snapshot.rows[position] for position in index.positions[span]]
+
+
+def _link(table: Table) -> int:
     if (at := table.positions.get(CONTACT_KEY)) is None:
         raise bad_request(f"The set '{table.name}' is not linked to contacts.")
-    return {row[at]: row for row in _texts(call, table, table.snapshot().rows)}
+    return at
 
 
-def _meeting(call: RestCall, everyone: set[str], part: Mapping[str, Any]) -> set[str]:
-    """The keys of the contacts that meet a condition set."""
-    found = [_meeting(call, everyone, inner) for inner in part.get("conditionSets", ())]
+def _meeting(call: RestCall, part: Mapping[str, Any]) -> set[str] | None:
+    """The keys of the contacts that meet a condition set. None means all."""
+    inner = (_meeting(call, one) for one in part.get("conditionSets", ()))
+    found = [keys for keys in inner if keys is not None]
     for condition in part.get("conditions", ()):
         if condition["operator"] != "Equals":
-            raise bad_request(
-                f"The operator '{condition['operator']}' is not supported."
-            )
+            raise bad_request("The sandbox simulates only the operator Equals.")
         table, at = _attribute(call, condition["attribute"]["key"])
-        wanted = {folded(str(item)) for item in condition["value"]["items"]}
-        rows = _by_contact(call, table)
-        found.append({key for key, row in rows.items() if folded(row[at]) in wanted})
-    if found and part.get("operator") == "Or":
-        return set().union(*found)
-    return everyone.intersection(*found)
+        stored, switches = table.columns[at].stored, call.account.switches
+        values = [stored(item, switches) for item in condition["value"]["items"]]
+        found.append(
+            {row[_link(table)] for v in values for row in _holding(table, at, v)}
+        )
+    if not found:
+        return None
+    return (
+        set.union(*found) if part.get("operator") == "Or" else set.intersection(*found)
+    )
 
 
 def _search(call: RestCall) -> Record:
+    switches = call.account.switches
     keys = [attribute["key"] for attribute in call.body["request"]["attributes"]]
-    if len(keys) > call.account.switches.max_search_attributes:
+    if len(keys) > switches.max_search_attributes:
         raise bad_request("Too many attributes were requested.")
     attributes = [_attribute(call, key) for key in keys]
-    tables = {table: _by_contact(call, table) for table in {t for t, _ in attributes}}
-    everyone = _by_contact(call, call.token.unit.attribute_sets["Contact"])
-    meeting = _meeting(call, set(everyone), call.body.get("conditionSet", {}))
-    contacts = [contact for contact in everyone if contact in meeting]
-    identities = [_identity(table, table.columns[at]) for table, at in attributes]
-
-    def item(contact: str) -> Record:
-        rows = ((tables[table].get(contact), at) for table, at in attributes)
-        return _values(identities, [row[at] if row else "" for row, at in rows])
-
+    root = call.token.unit.attribute_sets["Contact"]
+    contacts, link = root.snapshot().rows, _link(root)
+    if (meeting := _meeting(call, call.body.get("conditionSet", {}))) is not None:
+        contacts = [row for row in contacts if row[link] in meeting]
     page = _contacts_page(call)
-    return page.answer(len(contacts), [item(contact) for contact in page.of(contacts)])
+    joined = {
+        table: [_holding(table, _link(table), row[link]) for row in page.of(contacts)]
+        for table in {table for table, _ in attributes}
+    }
+    columns = [
+        table.columns[at].texts(
+            [r[0][at] if r else None for r in joined[table]], switches
+        )
+        for table, at in attributes
+    ]
+    identities = [_identity(table, table.columns[at]) for table, at in attributes]
+    items = [_values(identities, texts) for texts in zip(*columns, strict=True)]
+    return page.answer(len(contacts), items)
 
 
 def _rowset(call: RestCall) -> Record:

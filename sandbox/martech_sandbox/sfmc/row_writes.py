@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
+
+from lxml import etree
 
 from martech_sandbox.sfmc import wire
 from martech_sandbox.sfmc.auth import Token
@@ -11,6 +13,7 @@ from martech_sandbox.sfmc.columns import INVALID, BadValue, Parser
 from martech_sandbox.sfmc.index import folded
 from martech_sandbox.sfmc.render import properties_template
 from martech_sandbox.sfmc.results import Result, status_xml
+from martech_sandbox.sfmc.switches import Switches
 from martech_sandbox.sfmc.table import DataExtension, Row
 from martech_sandbox.sfmc.tenant import Tenant, Unit
 from martech_sandbox.sfmc.wire import NIL_KEYS, NS, PERMISSION_FAILED, Element, Refused
@@ -32,7 +35,10 @@ _ACTIONS = {
 }
 _ADDRESS = tuple(NS + name for name in ("CustomerKey", "ObjectID", "Name"))
 _CLIENT, _PROPERTIES, _KEYS = (NS + name for name in ("Client", "Properties", "Keys"))
-_NAME, _VALUE = NS + "Name", NS + "Value"
+_NAMES, _VALUES, _BLANKS = (
+    etree.XPath(path, namespaces={"p": wire.API}, smart_strings=False, regexp=False)
+    for path in ("*/p:Name/text()", "*/p:Value/text()", "*[not(p:Value/text())]")
+)
 _ABSENT: Any = object()
 
 #: Column names, and their values. None is an explicit NULL.
@@ -107,7 +113,8 @@ class RowWriter:
     ) -> Result:
         """Write one row, unless it is to fail with `error` or success is feigned."""
         parts = {child.tag: child for child in element}
-        properties, keys = _cells(parts.get(_PROPERTIES)), _cells(parts.get(_KEYS))
+        properties = _cells(parts.get(_PROPERTIES), self._switches)
+        keys = _cells(parts.get(_KEYS), self._switches)
         address = tuple([parts[t].text if t in parts else None for t in _ADDRESS])
         mid = wire.integer(parts[_CLIENT], "ID") if _CLIENT in parts else None
         if error is None and not feign:
@@ -274,21 +281,23 @@ def _invalid(de: DataExtension, faults: Sequence[BadValue]) -> RowError:
     return RowError(faults[0].code, message, faults, keys)
 
 
-def _cells(container: Element | None) -> Cells:
-    names: list[str] = []
-    values: list[str | None] = []
+def _cells(container: Element | None, switches: Switches) -> Cells:
     if container is None:
-        return (), values
-    for cell in container:
-        name = value = ""
-        for part in cell:
-            if (tag := part.tag) == _NAME:
-                name = part.text or ""
-            elif tag == _VALUE:
-                value = part.text or ""
-        names.append(name)
-        null = not value and wire.xsi_type(cell) == "NullAPIProperty"
-        values.append(None if null else value)
+        return (), []
+    # XPath gives text without making an object of each element, at twice the speed.
+    names, values = (
+        cast(list[str], _NAMES(container)),
+        cast(list[Any], _VALUES(container)),
+    )
+    if len(names) != len(container):
+        raise wire.unreadable("Every property needs one Name.")
+    if len(values) != len(names):
+        for cell in cast(list[Element], _BLANKS(container)):
+            null = wire.xsi_type(cell) == "NullAPIProperty"
+            null = null and (switches.null_may_have_value or len(cell) == 1)
+            values.insert(container.index(cell), None if null else "")
+    if len(values) != len(names):
+        raise wire.unreadable("A property has more than one Value.")
     return tuple(names), values
 
 

@@ -14,7 +14,7 @@ from martech_sandbox.sfmc.faults import FaultyService, throttled
 from martech_sandbox.sfmc.generate import Generator
 from martech_sandbox.sfmc.retrieve import QueryTimeout, Retriever
 from martech_sandbox.sfmc.shop import Shop
-from martech_sandbox.sfmc.soap import SoapCall
+from martech_sandbox.sfmc.soap import SoapCall, WriteStalled
 
 # Some clients can reach loopback only by putting the vendor's host in the path.
 _PREFIX = r"{prefix:(?:[^/]*\.marketingcloudapis\.com/)?/?}"
@@ -70,11 +70,7 @@ class Sfmc(FaultyService):
         limit = self.switches.max_concurrent_calls
         if limit is not None and self._admitted >= limit and name != "token":
             self.throttled += 1
-
-            async def refuse() -> web.Response:
-                return throttled(handler, None)
-
-            return await super().serve(request, name, refuse)
+            return await super().serve(request, name, throttled(handler))
         self._admitted += 1
         try:
             response = await super().serve(request, name, handler)
@@ -109,21 +105,16 @@ class Sfmc(FaultyService):
 
     async def _soap(self, request: web.Request) -> web.StreamResponse:
         call = SoapCall(self, self._retriever, request, await request.read())
-        limit = self.switches.stall_writes_above
-        if limit is not None and len(call.objects) > limit:
-            return await self.serve(request, call.name, partial(self._stall, request))
         try:
             return await self.serve(request, call.name, call)
+        except WriteStalled:
+            return await self.fault_stall(request, call, processed=False)
         except QueryTimeout:
             if self.switches.retrieve_timeout == "error":
                 return call.error(_TIMEOUT)
             if self.switches.retrieve_timeout == "gateway":
                 return web.Response(status=504, text="Gateway Timeout")
-            return await self._stall(request)
-
-    async def _stall(self, request: web.Request) -> web.Response:
-        await self.fault_stall(request, _nothing)
-        return web.Response()
+            return await self.fault_stall(request, call, processed=False)
 
     async def _serve_wsdl(self, request: web.Request) -> web.StreamResponse:
         if self.wsdl is None:
@@ -133,10 +124,6 @@ class Sfmc(FaultyService):
         address = f'<soap:address location="{self.url}/Service.asmx"'
         text = re.sub(r'<soap:address location="[^"]*"', address, text)
         return web.Response(text=text, content_type="text/xml")
-
-
-async def _nothing() -> web.Response:
-    return web.Response()
 
 
 async def _or_error(answer: Handler) -> web.Response:

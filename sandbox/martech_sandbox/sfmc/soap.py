@@ -27,6 +27,10 @@ _ACTIONS = {
 _CONTENT_TYPES = ("text/xml", "application/soap+xml")
 
 
+class WriteStalled(Exception):
+    """The request holds more rows than the server will write."""
+
+
 @dataclass
 class Mishap:
     """What a fault does to the objects of one write."""
@@ -53,12 +57,13 @@ class SoapCall:
         self.mishap = Mishap()
         self._message = etree.Element("unread")
         self._token = ""
-        self._unreadable: SoapFault | None = None
+        #: Set it, and the call is refused unhandled.
+        self.refusal: SoapFault | None = None
         try:
             self._read(request, body)
         except SoapFault as fault:
-            self._unreadable = fault
-        self.objects = wire.children(self._message, "Objects")
+            self.refusal = fault
+        self._objects = wire.children(self._message, "Objects")
 
     def _read(self, request: web.Request, body: bytes) -> None:
         if len(body) > MAX_PAYLOAD:
@@ -89,13 +94,13 @@ class SoapCall:
             return f"Describe:{','.join(described(self._message))}"
         if self.action == "Perform":
             return f"Perform:{wire.text(self._message, 'Action')}"
-        kind = wire.xsi_type(self.objects[0]) if self.objects else ""
+        kind = wire.xsi_type(self._objects[0]) if self._objects else ""
         return f"{self.action}:{kind or 'APIObject'}" if self.action else "Unreadable"
 
     async def __call__(self) -> web.Response:
         try:
-            if self._unreadable:
-                raise self._unreadable
+            if self.refusal:
+                raise self.refusal
             return self._reply(self._answer(self._authenticate()))
         except SoapFault as fault:
             return self.fault(fault)
@@ -143,20 +148,23 @@ class SoapCall:
         if self.action == "Perform":
             _check_types(de_writes.definitions(self._message))
             return de_writes.perform(self._account, token, self._message)
-        _check_types(self.objects)
+        _check_types(self._objects)
         return self._write(token)
 
     def _write(self, token: Token) -> str:
         account, mishap = self._account, self.mishap
+        limit = account.switches.stall_writes_above
+        if limit is not None and len(self._objects) > limit:
+            raise WriteStalled
         rows = RowWriter(account, token, self.action, self._message)
         done = [
             rows.write(element, ordinal, mishap.errors.get(ordinal))
             if wire.xsi_type(element) == "DataExtensionObject"
             else de_writes.write_de(account, token, self.action, element, ordinal)
-            for ordinal, element in enumerate(self.objects[: mishap.handled])
+            for ordinal, element in enumerate(self._objects[: mishap.handled])
         ]
         if mishap.timed_out:
-            done = rows.timed_out(self.objects)
+            done = rows.timed_out(self._objects)
         status = results.overall_status(done, account.switches)
         return results.response(self.action, status, done[: mishap.answered])
 

@@ -52,6 +52,7 @@ class Switches:
     absent_row: Literal["error", "ok"] = "error"
     empty_string: Literal["null", "refused"] = "null"
     upsert_needs_required: bool = False
+    null_may_have_value: bool = True
     null_takes_default: bool = False
     length_in_utf16: bool = True
     extra_decimals: Literal["rounded", "refused"] = "rounded"

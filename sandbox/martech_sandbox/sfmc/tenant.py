@@ -20,6 +20,7 @@ from martech_sandbox.sfmc.times import instant
 
 PARENT_MID = 100
 VISIBLE_AT = "visible_at"
+_DERIVED = ("DataExtension", "DataExtensionField")
 
 Given = Iterable[Mapping[str, Any]]
 
@@ -62,7 +63,7 @@ class Unit:
         return next((de for de in tables if folded(de.name) == wanted), None)
 
     def snapshot(self, kind: str) -> Snapshot[Record]:
-        if kind not in ("DataExtension", "DataExtensionField"):
+        if kind not in _DERIVED:
             return self.collections[kind].snapshot()
         tables = list(self.data_extensions.values())
         if kind == "DataExtension":
@@ -193,16 +194,18 @@ class Tenant:
 
         Retrieve does not find them until the clock reaches `visible_at`.
         """
-        unit = self.unit(mid)
+        unit, collection = self.unit(mid), self._collection(kind, mid)
         if kind in ITEM_KINDS:
+            if visible_at:
+                raise ValueError("Only SOAP objects can arrive late.")
             records = [new_item(self, kind, given) for given in objects]
         else:
             records = self._records(kind, objects, unit)
         if visible_at:
             for record in records:
                 record[VISIBLE_AT] = instant(visible_at, self.switches)
-        unit.collections[kind].records += records
-        unit.collections[kind].version += 1
+        collection.records += records
+        collection.version += 1
         return records
 
     def objects(self, kind: str, mid: int | None = None) -> list[Record]:
@@ -223,10 +226,12 @@ class Tenant:
         moves = self.switches.send_modified_moves or not counting
         changes = {stamp: self.clock.now(), **changes} if moves else changes
         changes = {
-            name: instant(value, self.switches) if type(value) is datetime else value
+            name: instant(value, self.switches)
+            if value and name.endswith("Date")
+            else value
             for name, value in changes.items()
         }
-        collection = self.unit(mid).collections[_known(kind)]
+        collection = self._collection(kind, mid)
         matches = [r for r in collection.records if where.items() <= r.items()]
         for record in matches:
             record.update(changes)
@@ -236,10 +241,15 @@ class Tenant:
     def remove(
         self, kind: str, where: Mapping[str, Any], *, mid: int | None = None
     ) -> None:
-        collection = self.unit(mid).collections[_known(kind)]
+        collection = self._collection(kind, mid)
         kept = [r for r in collection.records if not where.items() <= r.items()]
         collection.records = kept
         collection.version += 1
+
+    def _collection(self, kind: str, mid: int | None) -> Collection:
+        if kind in _DERIVED:
+            raise ValueError(f"Change a {kind} through add_de() and de().")
+        return self.unit(mid).collections[_known(kind)]
 
     def _records(self, kind: str, objects: Given, unit: Unit) -> list[Record]:
         types = OBJECTS[_known(kind)].properties

@@ -23,7 +23,8 @@ _FAULT_CODES = {
     "Client": "<faultcode>soap:Client</faultcode>",
     "Server": "<faultcode>soap:Server</faultcode>",
 }
-_SPECIAL = re.compile("[&<>\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x01-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+_SPECIAL = re.compile(f"[&<>\0]|{_UNPRINTABLE.pattern}")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _ILLEGAL_REFERENCE = re.compile("&#x([0-8BCEF]|1[0-9A-F]);")
 
@@ -103,8 +104,13 @@ def escape(value: str) -> str:
 
 
 def escape_all(values: Sequence[str]) -> Sequence[str]:
-    # One search for a whole column is far cheaper than one for each value.
-    return [escape(v) for v in values] if _SPECIAL.search("".join(values)) else values
+    # One pass over a whole column is far cheaper than one for each value.
+    joined = "\0".join(values)
+    if joined.count("\0") >= len(values) or _UNPRINTABLE.search(joined):
+        return [escape(value) for value in values]
+    for character, entity in _ENTITIES.items():
+        joined = joined.replace(character, entity)
+    return joined.split("\0")
 
 
 def with_raw_characters(xml: str) -> str:
