@@ -153,10 +153,18 @@ class Leads:
     def delete(
         self, lead_id: int, *, at: Moment | None = None, log: bool = True
     ) -> None:
+        lead = self[lead_id]
         del self.by_id[lead_id]
         self.by_created.stale = self.by_changed.stale = True
         if log:
-            self._log(schema.DELETE_LEAD, lead_id, at, {})
+            name = " ".join(filter(None, map(lead.get, ["firstName", "lastName"])))
+            self._marketo.activities.add(
+                schema.DELETE_LEAD,
+                lead_id,
+                at=at,
+                primary_id=lead_id,
+                primary_value=name,
+            )
 
     def merge(
         self, winner: int, losers: list[int], *, at: Moment | None = None
