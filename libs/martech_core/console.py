@@ -1,0 +1,46 @@
+"""Tables for people: `--check` and `--preview`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from martech_core.errors import MartechError
+from martech_core.redaction import redact
+
+
+class Finding(NamedTuple):
+    """One line of `--check`. A run would fail if any is not `ok`."""
+
+    what: str
+    ok: bool
+    detail: str = ""
+
+
+def attempt(what: str, action: Callable[[], str | None]) -> Finding:
+    """What `action` reports, or the error that it raises."""
+    try:
+        return Finding(what, True, action() or "")
+    except (MartechError, OSError) as error:
+        return Finding(what, False, str(error))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], title: str | None = None
+) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(_printable(redact(cell)) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000
+    console.print(table)
+
+
+def _printable(text: str) -> str:
+    """A customer's text must not steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

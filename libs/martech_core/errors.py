@@ -1,0 +1,87 @@
+"""Failures that a user can act on. They are shown without a traceback.
+
+A message names what failed, why, and the setting or action that mends it. It never
+holds a secret or a customer's value.
+"""
+
+import os
+import traceback
+
+
+class MartechError(Exception):
+    """Fails one stream. The others carry on."""
+
+
+class FatalError(MartechError):
+    """Leaves a target nothing to carry on with."""
+
+
+class ConfigError(FatalError):
+    pass
+
+
+class InputError(FatalError):
+    pass
+
+
+class AuthError(FatalError):
+    """The credentials were refused."""
+
+
+class ServiceError(MartechError):
+    """The service said no, or kept failing. Asking again now will not help."""
+
+
+class Unavailable(ServiceError):
+    """A feature is switched off, or these credentials may not use it."""
+
+
+class Refused(ServiceError):
+    """The service did not act on the request, so any request may be sent again."""
+
+    def __init__(
+        self, message: str, *, throttled: bool = False, wait: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.throttled = throttled
+        self.wait = wait
+
+
+class TokenRefused(Refused):
+    pass
+
+
+class Uncertain(ServiceError):
+    """The answer was lost, so the service may or may not have acted."""
+
+
+class TimedOut(Uncertain):
+    """The request was too much for the service. A smaller one may succeed."""
+
+
+class Terminated(BaseException):
+    """A signal ended the run. Not an `Exception`, so that nothing swallows it."""
+
+    def __init__(self, signum: int) -> None:
+        super().__init__(signum)
+        self.signum = signum
+
+
+def explain(error: BaseException) -> str:
+    """What to tell the user about any failure."""
+    if isinstance(error, MartechError):
+        return str(error)
+    if isinstance(error, BrokenPipeError):
+        return "The program that reads our output has stopped. See its error."
+    if isinstance(error, OSError):
+        return f"{error}."
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    # Python's own messages quote the values that they choked on.
+    if os.environ.get("MARTECH_SHOW_ERRORS"):
+        detail = f"{type(error).__name__}: {error}"
+    else:
+        detail = (
+            f"{type(error).__name__}. Its message may quote customers' data; set "
+            "MARTECH_SHOW_ERRORS=1 to see it."
+        )
+    return f"An unexpected error, which is a bug, at:\n{frames}{detail}"

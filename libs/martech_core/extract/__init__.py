@@ -1,0 +1,1 @@
+"""What the taps share: windows, bookmarks and the fast path to stdout."""

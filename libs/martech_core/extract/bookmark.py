@@ -1,0 +1,61 @@
+"""The two-mark bookmark, by which each moment is read at most twice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from martech_core.errors import MartechError
+from martech_core.extract.window import Window
+from martech_core.times import to_rfc3339, to_seconds
+
+
+@dataclass
+class Bookmark:
+    #: Everything before this has been read.
+    read_until: int
+    #: Everything before this has been read after its late rows had arrived.
+    settled_until: int
+    #: Seconds that a row may take to arrive.
+    lookback: int
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any], *, start: int, lookback: int) -> Self:
+        """Resume from what `dump` gave, but never before `start`."""
+        if "read_until" not in saved:
+            return cls(start, start, lookback)
+        try:
+            read = to_seconds(saved["read_until"])
+            settled = to_seconds(saved.get("settled_until", saved["read_until"]))
+        except (AttributeError, ValueError):
+            raise MartechError(
+                "`read_until` and `settled_until` in the state must be times such as "
+                "2026-03-01T00:00:00Z."
+            ) from None
+        return cls(max(start, read), max(start, min(settled, read)), lookback)
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "read_until": to_rfc3339(self.read_until),
+            "settled_until": to_rfc3339(self.settled_until),
+        }
+
+    def due(self, now: int, end: int | None = None) -> list[Window]:
+        """What has settled since it was read, and what has never been read."""
+        end = now if end is None else min(end, now)
+        settles = now - self.lookback
+        if settles >= self.read_until:
+            spans = [Window(self.settled_until, end)]
+        else:
+            spans = [
+                Window(self.settled_until, min(settles, end)),
+                Window(self.read_until, end),
+            ]
+        return [span for span in spans if span.length > 0]
+
+    def advance(self, window: Window, made_at: int) -> None:
+        """Count a finished window. A mark never moves over a gap."""
+        if window.start <= self.read_until:
+            self.read_until = max(self.read_until, window.end)
+        if window.start <= self.settled_until:
+            settled = min(window.end, made_at - self.lookback)
+            self.settled_until = max(self.settled_until, settled)

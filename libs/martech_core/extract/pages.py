@@ -1,0 +1,66 @@
+"""Rows as streams hand them over, and their encoding as lines of JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+Record = dict[str, Any]
+
+ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+@dataclass
+class Columns:
+    """A page by column: the fastest form. Each field has a value for every row."""
+
+    values: Mapping[str, Sequence[Any]]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.values.values()), ()))
+
+    def __getitem__(self, rows: slice) -> "Columns":
+        return Columns({name: column[rows] for name, column in self.values.items()})
+
+
+#: Values are None, bool, int, finite Decimal, str, date, a datetime in UTC, or lists
+#: and dicts of those. Field names are the vendor's.
+Page = Columns | list[Record]
+
+
+def project(page: Page, names: Mapping[str, str]) -> Page:
+    """Keep the fields in `names`, each under the name that it maps to."""
+    if isinstance(page, Columns):
+        return Columns({names[k]: v for k, v in page.values.items() if k in names})
+    if all(names.get(name) == name for name in set().union(*page)):
+        return page
+    return [{names[k]: v for k, v in row.items() if k in names} for row in page]
+
+
+def as_records(page: Page) -> list[Record]:
+    if not isinstance(page, Columns):
+        return page
+    names = list(page.values)
+    rows = zip(*page.values.values(), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def encode_lines(page: Page) -> bytes:
+    if isinstance(page, Columns) and (row := _row_type(tuple(page.values))):
+        if len(set(map(len, page.values.values()))) > 1:
+            raise ValueError("the columns of a page differ in length")
+        return ENCODER.encode_lines(list(map(row, *page.values.values())))
+    return ENCODER.encode_lines(as_records(page))
+
+
+@lru_cache(maxsize=512)
+def _row_type(names: tuple[str, ...]) -> type[msgspec.Struct] | None:
+    """Structs are built and encoded several times faster than dicts."""
+    rename = {f"f{index}": name for index, name in enumerate(names)}
+    try:
+        return msgspec.defstruct("Row", list(rename), rename=rename, gc=False)
+    except ValueError:
+        # A struct's field cannot hold a quote, a backslash or a control character.
+        return None

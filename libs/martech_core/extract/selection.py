@@ -1,0 +1,132 @@
+"""Which streams and fields a run is to extract."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from martech_core.errors import ConfigError
+
+#: In a catalog entry's root metadata: where the stream's rows come from.
+SOURCE_KEY = "martech-source"
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)
+
+
+def could_overlap(glob: str, other: str) -> bool:
+    """Whether one name might match both. A wrong yes costs only a few calls."""
+    if not _WILDCARD.search(glob):
+        return matches(glob, [other])
+    if not _WILDCARD.search(other):
+        return matches(other, [glob])
+    one, two = (_WILDCARD.split(text.lower())[0] for text in (glob, other))
+    return one.startswith(two) or two.startswith(one)
+
+
+def root_metadata(entry: Mapping[str, Any]) -> Mapping[str, Any]:
+    roots = (m["metadata"] for m in entry.get("metadata", ()) if not m["breadcrumb"])
+    return next(roots, {})
+
+
+class Selection:
+    """The catalog selects, and the `streams` setting narrows. Either works alone."""
+
+    def __init__(self, catalog: Mapping[str, Any] | None, globs: Sequence[str]) -> None:
+        self._globs = globs
+        #: The selected entries of the catalog, by stream name. None without a catalog.
+        self.entries: dict[str, Mapping[str, Any]] | None = None
+        if catalog is not None:
+            try:
+                self.entries = {
+                    name: entry
+                    for entry in catalog["streams"]
+                    if _is_selected(entry)
+                    and self.allows(
+                        name := entry.get("tap_stream_id") or entry["stream"]
+                    )
+                }
+            except (AttributeError, KeyError, TypeError):
+                raise ConfigError(
+                    "The catalog is not a Singer catalog. Make one with --discover."
+                ) from None
+
+    def allows(self, name: str) -> bool:
+        """Whether the `streams` setting leaves this stream in."""
+        return not self._globs or matches(name, self._globs)
+
+    def wants(self, name: str, *, by_default: bool) -> bool:
+        if self.entries is not None:
+            return name in self.entries
+        return self.allows(name) if self._globs else by_default
+
+    def may_want(self, names: Sequence[str], *, by_default: bool) -> bool:
+        """Whether a stream that matches one of these globs could be wanted."""
+        if self.entries is None and not self._globs:
+            return by_default
+        asked = self._globs if self.entries is None else self.entries
+        return any(could_overlap(one, name) for one in asked for name in names)
+
+    def sources(self, glob: str) -> dict[str, Any] | None:
+        """The `source` of each selected stream that matches, if the catalog has all.
+
+        With these a tap can skip a discovery that would find the same again.
+        """
+        if self.entries is None:
+            return None
+        sources = {
+            name: root_metadata(entry).get(SOURCE_KEY)
+            for name, entry in self.entries.items()
+            if matches(name, [glob])
+        }
+        return sources if all(sources.values()) else None
+
+    def missing(self, found: Iterable[str]) -> list[str]:
+        """What was asked for by name, or by a glob in `streams`, and is not there."""
+        names = set(found)
+        gone = [name for name in self.entries or () if name not in names]
+        asked = (
+            self._globs
+            if self.entries is None
+            # A job may well select only some of what `streams` lists.
+            else [name for name in _meltano_selects() if self.allows(name)]
+        )
+        gone += [glob for glob in asked if not any(matches(n, [glob]) for n in names)]
+        return list(dict.fromkeys(gone))
+
+
+def _is_selected(entry: Mapping[str, Any]) -> bool:
+    root = root_metadata(entry)
+    votes = (
+        root.get("selected"),
+        entry.get("schema", {}).get("selected"),
+        root.get("selected-by-default"),
+    )
+    return next((vote is True for vote in votes if vote is not None), False)
+
+
+def _meltano_selects() -> Iterator[str]:
+    """Streams that Meltano selects by name. It only warns when one has vanished."""
+    rules: list[str] = []
+    with suppress(ValueError):
+        rules = json.loads(os.environ.get("MELTANO_EXTRACT__SELECT", ""))
+    with suppress(ValueError):
+        only = json.loads(os.environ.get("MELTANO_EXTRACT__SELECT_FILTER", "[]"))
+        rules += [f"!{rule[1:]}.*" for rule in only if rule.startswith("!")]
+        kept = [rule for rule in only if not rule.startswith("!")] or ["*"]
+        rules = [r for r in rules if r[:1] == "!" or matches(r.partition(".")[0], kept)]
+    dropped = [
+        rule[1:].partition(".")[0]
+        for rule in rules
+        if rule.startswith("!") and rule.partition(".")[2] in {"", "*"}
+    ]
+    for stream in (rule.partition(".")[0] for rule in rules):
+        if stream[:1] != "!" and not (
+            _WILDCARD.search(stream) or matches(stream, dropped)
+        ):
+            yield stream

@@ -1,0 +1,36 @@
+"""Encoded rows that wait, on disk, for their turn to be written."""
+
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Chunk(NamedTuple):
+    #: The stream's name after stream maps.
+    stream: str
+    rows: int
+    #: One record's JSON on each line.
+    lines: bytes
+
+
+class Staged:
+    def __init__(self) -> None:
+        #: Rows before stream maps.
+        self.rows = 0
+        self._index: list[tuple[str, int, int]] = []
+        # Private, and nameless, so that not even SIGKILL leaves it behind.
+        self._file = tempfile.SpooledTemporaryFile(2**19)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, rows: int, chunks: Iterable[Chunk]) -> None:
+        self.rows += rows
+        for chunk in chunks:
+            self._file.write(chunk.lines)
+            self._index.append((chunk.stream, chunk.rows, len(chunk.lines)))
+
+    def drain(self) -> Iterator[Chunk]:
+        with self._file:
+            self._file.seek(0)
+            for stream, rows, size in self._index:
+                yield Chunk(stream, rows, self._file.read(size))

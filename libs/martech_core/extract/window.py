@@ -1,0 +1,50 @@
+"""What the window engine and the code that fetches for it say to each other."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, order=True)
+class Window:
+    """From `start` up to but not including `end`: seconds since 1970, or row keys."""
+
+    start: int
+    end: int
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+@dataclass
+class Order:
+    """A window to fetch."""
+
+    window: Window
+    #: With this many rows read and more to come, raise `TooMany`. None is no limit.
+    row_budget: int | None = None
+    #: Set when the result is no longer wanted. Check it between calls.
+    abandoned: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
+class Read(Generic[T]):
+    """A whole window, fetched. A large `value` must be on disk."""
+
+    value: T
+    rows: int
+    #: When the service began to read, by its own clock.
+    made_at: int = 0
+
+
+class TooMany(Exception):
+    """A window is over its budget, and is better read in parts."""
+
+    def __init__(self, sample: Sequence[int]) -> None:
+        """`sample` is where the rows of one page lie, in any order."""
+        super().__init__()
+        self.sample = sample

@@ -1,0 +1,34 @@
+"""Starts and ends a plugin's process."""
+
+import contextlib
+import gc
+import os
+import pkgutil
+import signal
+import sys
+from typing import NoReturn
+
+
+def launch(plugin_class: str) -> NoReturn:
+    """Run the command line of the class named `module:Class`."""
+    # Until the plugin takes over, Ctrl-C should not print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Imports make many objects that live for ever, and pages many with no cycles.
+    # Collecting at the default pace would cost a good part of the run.
+    gc.disable()
+    plugin = pkgutil.resolve_name(plugin_class)
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    gc.enable()
+
+    code = 0
+    try:
+        plugin.cli()
+    except SystemExit as end:
+        code = end.code if isinstance(end.code, int) else 1
+    with contextlib.suppress(OSError):
+        sys.stderr.flush()
+    if code == 0:
+        sys.stdout.flush()
+    # After a failure, threads may be minutes into a request. Do not wait for them.
+    os._exit(code)

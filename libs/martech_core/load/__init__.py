@@ -1,0 +1,1 @@
+"""What the targets share: the fast path from stdin, STATE, rejects and proofs."""

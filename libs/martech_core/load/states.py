@@ -1,0 +1,49 @@
+"""Holds each STATE until the rows before it are safe."""
+
+import sys
+import time
+from collections import deque
+from typing import Any, NamedTuple
+
+import simplejson
+
+# Some taps send a STATE for each row. A later one covers all that an earlier one does.
+_MOST_WAITING = 256
+
+
+class Waiting(NamedTuple):
+    #: How many records came before it.
+    position: int
+    since: float
+    value: Any
+
+
+class StateGate:
+    def __init__(self, *, silent: bool) -> None:
+        self._silent = silent
+        self._waiting: deque[Waiting] = deque()
+        self._last = ""
+
+    def arrive(self, position: int, value: Any) -> None:
+        if len(self._waiting) >= _MOST_WAITING:
+            self._waiting.pop()
+        self._waiting.append(Waiting(position, time.monotonic(), value))
+
+    def waited_on(self, position: int) -> float:
+        """For how many seconds a STATE has been waiting on the row at `position`."""
+        behind = (state.since for state in self._waiting if state.position > position)
+        now = time.monotonic()
+        return now - next(behind, now)
+
+    def release(self, safe_before: float) -> None:
+        """Pass on the latest STATE that has only safe rows before it."""
+        value = None
+        while self._waiting and self._waiting[0].position <= safe_before:
+            value = self._waiting.popleft().value
+        if value is None or self._silent:
+            return
+        line = simplejson.dumps(value, use_decimal=True, allow_nan=True) + "\n"
+        if line != self._last:
+            sys.stdout.write(line)
+            sys.stdout.flush()
+            self._last = line

@@ -1,0 +1,138 @@
+"""Holds records against their SCHEMA, a column at a time.
+
+`jsonschema` has the last word, but at 5,000 rows a second it is asked only about
+columns that a quick look cannot clear.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from decimal import Decimal
+from itertools import repeat
+from types import NoneType
+from typing import Any
+
+from jsonschema import Draft4Validator, Draft202012Validator, TypeChecker, validators
+
+from martech_core.errors import InputError
+from martech_core.load.messages import Record
+
+_PYTHON_TYPES: dict[str, set[type]] = {
+    "array": {list},
+    "boolean": {bool},
+    "integer": {int},
+    "null": {NoneType},
+    "number": {int, Decimal},
+    "object": {dict},
+    "string": {str},
+}
+_RULES = set(Draft202012Validator.VALIDATORS) - {"type", "format"}
+
+
+def _is_integer(_: TypeChecker, value: Any) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_finite() and value == value.to_integral_value()
+    return type(value) is int
+
+
+def _validator_for(schema: Mapping[str, Any]) -> Any:
+    # In draft 4, which older taps write, these two are flags and not bounds.
+    flags = (schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum"))
+    old = any(isinstance(flag, bool) for flag in flags)
+    draft: Any = Draft4Validator if old else Draft202012Validator
+    checker = draft.TYPE_CHECKER.redefine("integer", _is_integer)
+    # A `$ref` is not followed: it could name any URL.
+    rules = {"$ref": lambda *_: (), "$dynamicRef": lambda *_: ()}
+    return validators.extend(draft, rules, type_checker=checker)(schema)  # type: ignore[no-untyped-call]
+
+
+def _within(
+    measure: Callable[[list[Any]], Any], low: Any, high: Any
+) -> Callable[..., bool]:
+    def holds(values: list[Any]) -> bool:
+        sizes = measure([value for value in values if value is not None])
+        return not sizes or (
+            (low is None or min(sizes) >= low) and (high is None or max(sizes) <= high)
+        )
+
+    return holds
+
+
+class _Column:
+    def __init__(self, name: str, schema: Mapping[str, Any]) -> None:
+        self.name = name
+        self._schema = schema
+        self._validator: Any = None
+        kinds = schema.get("type", list(_PYTHON_TYPES))
+        kinds = [kinds] if isinstance(kinds, str) else kinds
+        self._types = {python for kind in kinds for python in _PYTHON_TYPES[kind]}
+        rules = _RULES & schema.keys()
+        self._quick: Callable[[list[Any]], bool] | None = None
+        if not rules:
+            self._quick = lambda _: True
+        elif rules <= {"minLength", "maxLength"} and self._types <= {str, NoneType}:
+            bounds = schema.get("minLength"), schema.get("maxLength")
+            self._quick = _within(lambda texts: list(map(len, texts)), *bounds)
+        elif rules <= {"minimum", "maximum"} and self._types <= {int, NoneType}:
+            self._quick = _within(list, schema.get("minimum"), schema.get("maximum"))
+
+    def faults(self, records: list[Record]) -> Iterator[tuple[int, str]]:
+        name = self.name
+        values = list(map(dict.get, records, repeat(name)))
+        if (
+            self._quick
+            and set(map(type, values)) <= self._types
+            and self._quick(values)
+        ):
+            return
+        self._validator = self._validator or _validator_for(self._schema)
+        for index, value in enumerate(values):
+            if (value is None and name not in records[index]) or (
+                self._quick and type(value) in self._types and self._quick([value])
+            ):
+                continue
+            if rule := self._broken_rule(value):
+                yield (
+                    index,
+                    f"{name} breaks `{rule}` in its SCHEMA (`validate_records`)",
+                )
+
+    def _broken_rule(self, value: Any) -> str | None:
+        try:
+            error = next(self._validator.iter_errors(value), None)
+        except ArithmeticError:
+            # NaN has no order, and a vast number no remainder.
+            return "type"
+        return error and str(error.validator)
+
+
+class RecordValidator:
+    def __init__(
+        self, stream: str, schema: Mapping[str, Any], fields: Collection[str] | None
+    ) -> None:
+        """Checks only `fields`, if given: one that is never written can do no harm."""
+        properties = schema["properties"]
+        try:
+            self._columns = [
+                _Column(name, properties[name])
+                for name in properties
+                if isinstance(properties[name], dict)
+                and (fields is None or name in fields)
+            ]
+            required = schema.get("required", ())
+            self._required = [n for n in required if fields is None or n in fields]
+        except (KeyError, TypeError):
+            raise InputError(
+                f"The SCHEMA of {stream} is not valid JSON Schema: see its `type` and "
+                "`required` keywords."
+            ) from None
+
+    def faults(self, records: list[Record]) -> dict[int, str]:
+        """Why each invalid record is so, by its index."""
+        found: dict[int, str] = {}
+        for column in self._columns:
+            found.update(column.faults(records))
+        for name in self._required:
+            reason = f"{name} is required by its SCHEMA (`validate_records`)"
+            found.update(
+                (i, reason) for i, row in enumerate(records) if name not in row
+            )
+        return found

@@ -1,0 +1,50 @@
+"""Names that any warehouse accepts, for streams and columns."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+# PostgreSQL cuts longer names silently, which could merge two of them.
+LONGEST_NAME = 63
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+def snake(name: str) -> str:
+    """`SubscriberID` gives `subscriber_id`. Other scripts give nothing."""
+    letters = unicodedata.normalize("NFKD", name)
+    plain = "".join(char for char in letters if not unicodedata.combining(char))
+    words = re.findall("[a-z0-9]+", _WORD_BREAK.sub(" ", plain).lower())
+    return "_".join(words)
+
+
+def distinct_names(things: Iterable[tuple[str, str]], prefix: str = "") -> list[str]:
+    """A safe name for each `(label, identity)`, with no two alike.
+
+    List the oldest first: the first to want a name keeps it, so a newcomer never
+    renames anything. The others get a suffix made from their identity.
+    """
+    taken: dict[str, None] = {}
+    for label, identity in things:
+        stem = snake(label)
+        needs_mark = not prefix and (label[:1] == "_" or not stem[:1].isalpha())
+        name = f"{'_' if needs_mark else prefix}{stem}"
+        if not stem or name in taken or len(name) > LONGEST_NAME:
+            name = _with_suffix(name, identity)
+        while name in taken:
+            name = _with_suffix(name, name)
+        taken[name] = None
+    return list(taken)
+
+
+def _with_suffix(name: str, identity: str) -> str:
+    suffix = hashlib.sha256(identity.encode()).hexdigest()[:8]
+    return f"{name[: LONGEST_NAME - len(suffix) - 1].rstrip('_')}_{suffix}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message about a name that is not known."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean `{by_folded[close[0]]}`?" if close else ""

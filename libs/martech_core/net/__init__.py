@@ -1,0 +1,1 @@
+"""HTTP policy: retries, limits and tokens. Knows nothing of Singer."""

@@ -1,0 +1,1 @@
+"""Every override of the Singer SDK. tests/core/sdk holds the reason for each."""

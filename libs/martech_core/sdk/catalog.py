@@ -1,0 +1,112 @@
+"""Catalog entries.
+
+The SDK's objects for them cost seconds at 5,000 streams, and it takes a stale
+catalog's schema for the truth.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from singer_sdk.helpers._catalog import (
+    get_selected_schema,
+    pop_deselected_record_properties,
+)
+from singer_sdk.singerlib import MetadataMapping
+
+from martech_core.extract.pages import Page, as_records
+from martech_core.extract.selection import SOURCE_KEY, root_metadata
+from martech_core.settings import Schema
+
+_AUTOMATIC = {"inclusion": "automatic"}
+_AVAILABLE = {"inclusion": "available"}
+
+
+def new_entry(
+    name: str,
+    schema: Schema,
+    *,
+    keys: Sequence[str],
+    replication_key: str | None,
+    incremental: bool,
+    selected: bool,
+    source: Mapping[str, Any] | None,
+) -> dict[str, Any]:
+    root: dict[str, Any] = {
+        **_AVAILABLE,
+        "selected": selected,
+        "selected-by-default": selected,
+        "table-key-properties": keys,
+    }
+    automatic = {replication_key, *keys}
+    fields = (
+        {
+            "breadcrumb": ["properties", field],
+            "metadata": _AUTOMATIC if field in automatic else _AVAILABLE,
+        }
+        for field in schema["properties"]
+    )
+    entry = {
+        "tap_stream_id": name,
+        "stream": name,
+        "key_properties": keys,
+        "replication_method": "INCREMENTAL" if incremental else "FULL_TABLE",
+        "schema": schema,
+        "metadata": [{"breadcrumb": [], "metadata": root}, *fields],
+    }
+    if replication_key:
+        entry["replication_key"] = replication_key
+        root["valid-replication-keys"] = [replication_key]
+    if source:
+        root[SOURCE_KEY] = source
+    return entry
+
+
+class FieldChoice:
+    """A catalog entry's selection, held against the fields that exist today."""
+
+    def __init__(
+        self, entry: Mapping[str, Any], schema: Schema, keys: Sequence[str]
+    ) -> None:
+        today = schema["properties"]
+        listed = entry.get("schema", {}).get("properties", {})
+        self.keys = _edited_keys(entry, keys, today)
+
+        metadata = MetadataMapping.from_iterable(entry.get("metadata", ()))
+        metadata.root.selected = True
+        mask = metadata.resolve_selection()
+        # Deleting a field from the entry's schema deselects it too.
+        deleted = [at for at in mask if listed and len(at) == 2 and at[1] not in listed]
+        mask.update(dict.fromkeys(deleted, False))
+        new = [n for n in today if n not in listed and ("properties", n) not in mask]
+        #: Whoever chose only some fields has not chosen those added since.
+        self.left_out = new if listed and not all(mask.values()) else []
+        #: Selected, but gone from the source.
+        self.vanished = [n for n in listed if n not in today and mask["properties", n]]
+        mask.update({("properties", name): False for name in self.left_out})
+        mask.update({("properties", name): True for name in self.keys})
+
+        self.schema = get_selected_schema("", schema, mask)
+        self._mask = mask
+        self._deep = any(len(at) > 2 and mask[at[:2]] and not mask[at] for at in mask)
+
+    def prune_inside(self, page: Page) -> Page:
+        """Drop the deselected parts of object fields."""
+        if self._deep:
+            page = as_records(page)
+            for record in page:
+                pop_deselected_record_properties(record, self.schema, self._mask)
+        return page
+
+
+def _edited_keys(
+    entry: Mapping[str, Any], own: Sequence[str], fields: Mapping[str, Any]
+) -> list[str]:
+    """The stream's own keys, unless the catalog was edited to name others."""
+    root = root_metadata(entry)
+    places = (
+        entry.get("key_properties"),
+        root.get("key-properties"),
+        root.get("table-key-properties"),
+    )
+    usable = (keys for keys in places if keys and all(key in fields for key in keys))
+    return list(next((keys for keys in usable if list(keys) != list(own)), own))

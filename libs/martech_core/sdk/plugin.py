@@ -1,0 +1,164 @@
+"""Overrides that taps and targets share: config, signals, errors and exit codes."""
+
+import os
+import signal
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from types import FrameType
+from typing import Any, ClassVar, NoReturn
+
+import click
+from singer_sdk.exceptions import MapExpressionError, StreamMapConfigError
+from singer_sdk.plugin_base import PluginBase, _ConfigInput
+from typing_extensions import override
+
+from martech_core.config import clean_config
+from martech_core.console import Finding, print_table
+from martech_core.errors import ConfigError, MartechError, Terminated, explain
+from martech_core.files import read_json
+from martech_core.net.http import Http, RetryPolicy
+from martech_core.net.limit import ConcurrencyLimit
+from martech_core.progress import Progress
+from martech_core.redaction import redact_logs
+
+# In these, null and letter case have meanings of their own.
+_SDK_OBJECTS = ("stream_maps", "stream_map_config", "faker_config", "batch_config")
+
+
+class RunFailed(MartechError):
+    """Its message has a line for each failure."""
+
+
+class MartechPlugin(PluginBase):
+    #: Requests in flight at first, if fewer than `max_concurrency`.
+    starting_concurrency: ClassVar[int | None] = None
+
+    @abstractmethod
+    def check(self) -> Iterable[Finding]:
+        """For `--check`: what works and what to fix. Must change nothing."""
+
+    def summary(self) -> Iterable[str]:
+        """Lines that end every run."""
+        if "http" in vars(self):
+            counts = self.http.counts
+            yield f"{counts['calls']:,} API calls, {counts['retries']:,} retries."
+
+    @cached_property
+    def http(self) -> Http:
+        """For plugins that have `http_settings`."""
+        config = self.config
+        return Http(
+            timeout=config["request_timeout_seconds"],
+            limit=ConcurrencyLimit(
+                config["max_concurrency"], self.starting_concurrency
+            ),
+            retry=RetryPolicy(
+                config["max_retries"],
+                config["retry_initial_seconds"],
+                config["retry_max_seconds"],
+            ),
+            user_agent=f"{self.package_name}/{self.plugin_version}",
+        )
+
+    @cached_property
+    def progress(self) -> Progress:
+        return Progress()
+
+    def log_summary(self) -> None:
+        for line in self.summary():
+            self.logger.info("%s", line)
+
+    def run_check(self) -> None:
+        findings = list(self.check())
+        rows = ((f.what, "ok" if f.ok else "FIX", f.detail) for f in findings)
+        print_table(("Check", "Result", "Detail"), rows)
+        if failed := [finding.what for finding in findings if not finding.ok]:
+            raise RunFailed(f"A run would fail. To fix: {', '.join(failed)}.")
+
+    @override
+    def _validate_config(self, *, raise_errors: bool = True) -> list[str]:
+        # The SDK ignores misspelt settings, and quotes secrets in its messages.
+        self.append_builtin_config(self.config_jsonschema)
+        self._config = clean_config(
+            self._config, self.config_jsonschema, untouched=_SDK_OBJECTS
+        )
+        return []
+
+    @override
+    def _handle_termination(self, signum: int, frame: FrameType | None) -> None:
+        # The SDK exits 0, and a target confirms rows that it never wrote.
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending, signal.SIG_DFL)
+        raise Terminated(signum)
+
+    @override
+    @classmethod
+    def cb_config(
+        cls, ctx: click.Context, param: click.Option, value: tuple[str, ...]
+    ) -> _ConfigInput:
+        # The SDK fails with a traceback on a BOM, or on a number that is not one.
+        redact_logs()
+        config: dict[str, Any] = {}
+        with cls.reporting():
+            for path in value:
+                if path != "ENV":
+                    config |= read_json(path, "config")
+        if "ENV" in value:
+            cls.append_builtin_config(cls.config_jsonschema)
+            for name in cls.config_jsonschema["properties"]:
+                if (
+                    given := os.environ.get(cls._env_var_prefix + name.upper())
+                ) is not None:
+                    config[name] = given
+        return _ConfigInput(config=config)
+
+    @classmethod
+    def command(
+        cls, run: Callable[..., None], about: str, *options: click.Option
+    ) -> click.Command:
+        """The SDK's command line with these options, calling `run(config, ...)`."""
+
+        def callback(
+            *, about: bool, about_format: str | None, config: _ConfigInput, **rest: Any
+        ) -> None:
+            if about:
+                cls.print_about(about_format)
+                return
+            with cls.reporting():
+                run(config.config, **rest)
+
+        command = PluginBase.get_singer_command.__func__(cls)  # type: ignore[attr-defined]
+        assert isinstance(command, click.Command)
+        check = click.Option(
+            ["--check"], is_flag=True, help="Test the settings. Changes nothing."
+        )
+        command.params += [*options, check]
+        command.callback, command.help = callback, about
+        return command
+
+    @classmethod
+    @contextmanager
+    def reporting(cls) -> Iterator[None]:
+        """End the process with the last lines and the exit code that fit."""
+        try:
+            yield
+        except Terminated as ending:
+            name = signal.Signals(ending.signum).name
+            cls._exit(128 + ending.signum, f"Stopped by {name}. Run again to carry on.")
+        except Exception as error:  # noqa: BLE001 - the last resort
+            cls._exit(1, describe(error))
+
+    @classmethod
+    def _exit(cls, code: int, message: str) -> NoReturn:
+        for line in message.splitlines():
+            cls.logger.error("%s", line)
+        raise SystemExit(code)
+
+
+def describe(error: BaseException) -> str:
+    """`explain`, and the SDK's errors that are a user's mistake."""
+    if isinstance(error, MapExpressionError | StreamMapConfigError):
+        error = ConfigError(f"`stream_maps`: {error}")
+    return explain(error)

@@ -1,0 +1,316 @@
+"""A tap whose exit code tells the truth.
+
+The SDK runs streams one at a time, stops at the first that fails, and ignores a
+selected stream that has vanished.
+"""
+
+import sys
+import time
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
+
+import click
+import msgspec
+from singer_sdk import Tap
+from typing_extensions import override
+
+from martech_core.console import Finding, attempt
+from martech_core.errors import ConfigError, MartechError, Unavailable
+from martech_core.extract.output import Closed, Output, bookmarks_of
+from martech_core.extract.pages import ENCODER
+from martech_core.extract.preview import PreviewOutput
+from martech_core.extract.selection import Selection, could_overlap
+from martech_core.files import read_json, read_state
+from martech_core.names import did_you_mean
+from martech_core.sdk.batches import BatchOutput
+from martech_core.sdk.maps import maps_for
+from martech_core.sdk.plugin import MartechPlugin, RunFailed, describe
+from martech_core.sdk.stream import Enough, TapStream
+
+_PREVIEW_ROWS = 10
+
+
+class Family(NamedTuple):
+    """Streams that are discovered together, and only when one may be wanted."""
+
+    #: Globs that cover every name its streams can have.
+    names: Sequence[str]
+    #: May raise `Unavailable`, which fails only a run that asks for these streams.
+    discover: Callable[[], Iterable[TapStream]]
+    #: Whether any of them is selected by default.
+    by_default: bool = True
+
+
+class Task(NamedTuple):
+    """Work that emits one or more streams. Tasks run side by side."""
+
+    streams: Sequence[TapStream]
+    run: Callable[[], None]
+
+
+class MartechTap(MartechPlugin, Tap):
+    dynamic_catalog = True
+
+    def __init__(
+        self,
+        *,
+        config: dict[str, Any] | None = None,
+        catalog: dict[str, Any] | None = None,
+        state: dict[str, Any] | None = None,
+        **sdk_options: Any,
+    ) -> None:
+        # The SDK would build objects for every entry of the catalog, selected or not.
+        super().__init__(config=config, **sdk_options)
+        if self.config.get("start_date", "") >= self.config.get("end_date", "~"):
+            raise ConfigError("`start_date` must be before `end_date`.")
+        self.selection = Selection(catalog, self.config.get("streams", ()))
+        self.bookmarks = bookmarks_of(state or {})
+        self.output = self._open_output()
+        self._started: list[TapStream] = []
+        self._failures: defaultdict[str, list[str]] = defaultdict(list)
+
+    @abstractmethod
+    def families(self) -> Iterable[Family]:
+        """Every stream of the tap. Makes no call until a family is discovered."""
+
+    @abstractmethod
+    def check_connection(self) -> Iterable[Finding]:
+        """The first lines of `--check`. If all are ok, the streams are tried."""
+
+    def tasks(self, streams: Sequence[TapStream]) -> Iterable[Task]:
+        """Override to let one piece of work serve several of the selected streams."""
+        return [Task([stream], stream.extract) for stream in streams]
+
+    def save(self, bookmarks: Mapping[TapStream, Mapping[str, Any]]) -> None:
+        """Replace several streams' bookmarks in one STATE. Any thread may."""
+        real = {stream: mark for stream, mark in bookmarks.items() if not stream.limit}
+        self.output.flush(alias for stream in real for alias in stream.aliases)
+        self.output.save({stream.name: mark for stream, mark in real.items()})
+
+    def _open_output(self) -> Output:
+        if batches := self.config.get("batch_config"):
+            return BatchOutput(self.bookmarks, self.name, batches)
+        versioned = self.config["emit_activate_version_messages"]
+        return Output(self.bookmarks, int(time.time() * 1000) if versioned else None)
+
+    # Discovery
+
+    @override
+    def setup_mapper(self) -> None:
+        # Each stream registers itself when it runs.
+        MartechPlugin.setup_mapper(self)
+
+    @override
+    def discover_streams(self) -> list[TapStream]:
+        streams: list[TapStream] = []
+        for family in self.families():
+            if self.selection.may_want(family.names, by_default=True):
+                try:
+                    streams += family.discover()
+                except Unavailable as error:
+                    self.logger.warning("No %s: %s", ", ".join(family.names), error)
+        allowed = (stream for stream in streams if self.selection.allows(stream.name))
+        return sorted(allowed, key=lambda stream: stream.name)
+
+    @property
+    @override
+    def catalog_dict(self) -> dict[str, Any]:
+        streams = self.discover_streams()
+        if missing := self.selection.missing(stream.name for stream in streams):
+            raise ConfigError(f"`streams`: nothing matches {', '.join(missing)}.")
+        return {"streams": [stream.catalog_entry() for stream in streams]}
+
+    @property
+    @override
+    def catalog_json_text(self) -> str:
+        return msgspec.json.format(ENCODER.encode(self.catalog_dict)).decode()
+
+    def _selected_streams(self) -> list[TapStream]:
+        """The streams to run. Those that cannot be found count as failed."""
+        found: list[TapStream] = []
+        unread: list[str] = []
+        for family in self.families():
+            if self.selection.may_want(family.names, by_default=family.by_default):
+                try:
+                    found += family.discover()
+                except MartechError as error:
+                    unread += family.names
+                    self._fail(family.names, error)
+        names = [stream.name for stream in found]
+        for name in self.selection.missing(names):
+            if not any(could_overlap(name, glob) for glob in unread):
+                hint = did_you_mean(name, names)
+                self._failures[
+                    f"selected, but no such stream exists.{hint} Deselect it, or run "
+                    "--discover to see what does."
+                ].append(name)
+        wants = self.selection.wants
+        selected = [s for s in found if wants(s.name, by_default=s.selected_by_default)]
+        if not selected and not self._failures:
+            raise ConfigError(
+                "No stream is selected. Select some in the catalog, and check that the "
+                "`streams` setting leaves them in."
+            )
+        return sorted(selected, key=lambda stream: stream.name)
+
+    # Running
+
+    @override  # type: ignore[misc]
+    def sync_all(self) -> None:
+        try:
+            # At once, so that a target knows whose output this is, however it ends.
+            self.output.state()
+            self.run(self._selected_streams())
+        finally:
+            self.log_summary()
+
+    def run(self, streams: Sequence[TapStream], limit: int | None = None) -> None:
+        """Extract the streams or, with a `limit`, a sample of each."""
+        for stream in streams:
+            stream.limit = limit
+            if self.config.get("stream_maps"):
+                maps = maps_for(self.mapper, stream.name, stream.schema, [])
+                self.output.feeders.update(one.stream_alias for one in maps)
+        samples = (Task([stream], stream.sample) for stream in streams)
+        pool = ThreadPoolExecutor(self.config["max_concurrency"])
+        try:
+            with self.progress.shown(live=not sys.stdout.isatty()):
+                tasks = list(samples if limit else self.tasks(streams))
+                jobs = [pool.submit(self._run_task, task) for task in tasks]
+                for job in as_completed(jobs):
+                    job.result()
+            self.output.state()
+        except BaseException:
+            self.output.close()
+            raise
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        if self._failures:
+            raise RunFailed("\n".join(self._failure_lines()))
+
+    def _run_task(self, task: Task) -> None:
+        try:
+            with ExitStack() as stack:
+                for stream in task.streams:
+                    self._start(stream, stack)
+                with suppress(Enough):
+                    task.run()
+        except Closed:
+            pass
+        except Exception as error:
+            if self.output.closed:
+                raise
+            self._fail([stream.name for stream in task.streams], error)
+
+    def _start(self, stream: TapStream, stack: ExitStack) -> None:
+        self._started.append(stream)
+        stream.write_schemas()
+        stack.enter_context(stream.get_sync_timer())
+        counter = stack.enter_context(stream.get_record_counter())
+        stack.callback(lambda: setattr(counter, "value", stream.meter.rows))
+        stack.callback(self.output.flush, stream.aliases)
+        self.progress.start(stream.meter)
+        stack.callback(self.progress.finish, stream.meter)
+
+    def _fail(self, names: Sequence[str], error: Exception) -> None:
+        message = describe(error)
+        if message not in self._failures:
+            self.logger.error("%s failed: %s", _listed(names), message)
+        self._failures[message] += names
+
+    def _failure_lines(self) -> Iterable[str]:
+        for message, names in self._failures.items():
+            yield f"FAILED {_listed(names)}: {message}"
+
+    @override
+    def summary(self) -> Iterable[str]:
+        for stream in sorted(self._started, key=lambda stream: stream.name):
+            yield f"{stream.name}: {stream.meter.rows:,} rows."
+        yield from super().summary()
+
+    # The command line
+
+    @override
+    def check(self) -> Iterable[Finding]:
+        connection = list(self.check_connection())
+        yield from connection
+        if not all(finding.ok for finding in connection):
+            return
+        self.output = PreviewOutput()
+        streams = self._selected_streams()
+        for message, names in self._failures.items():
+            yield Finding(_listed(names), False, message)
+
+        def probe(stream: TapStream) -> Finding:
+            stream.limit = 1
+            with suppress(Enough):
+                return attempt(stream.name, stream.sample)
+            return Finding(stream.name, True)
+
+        with ThreadPoolExecutor(self.config["max_concurrency"]) as pool:
+            yield from pool.map(probe, streams)
+
+    def preview(self) -> None:
+        self.output = table = PreviewOutput()
+        try:
+            self.run(self._selected_streams(), limit=_PREVIEW_ROWS)
+        finally:
+            table.show()
+
+    @classmethod
+    def _main(
+        cls,
+        config: dict[str, Any],
+        catalog: str | None,
+        state: str | None,
+        test: str | None,
+        **flags: bool,
+    ) -> None:
+        discover = flags["discover"]
+        tap = cls(
+            config=config,
+            catalog=read_json(catalog, "catalog") if catalog and not discover else None,
+            state=read_state(state) if state else None,
+        )
+        if discover:
+            click.echo(tap.catalog_json_text.encode())
+        elif flags["check"]:
+            tap.run_check()
+        elif flags["preview"]:
+            tap.preview()
+        elif test == "schema":
+            for stream in tap.discover_streams():
+                stream.write_schemas()
+        elif test:
+            tap.run(tap._selected_streams(), limit=1)
+        else:
+            tap.sync_all()
+
+    @override
+    @classmethod
+    def get_singer_command(cls) -> click.Command:
+        flag: dict[str, Any] = {"is_flag": True}
+        return cls.command(
+            cls._main,
+            "Extract the selected streams, as Singer messages on stdout.",
+            click.Option(["--catalog"], metavar="FILE", help="A Singer catalog."),
+            click.Option(["--state"], metavar="FILE", help="What the target printed."),
+            click.Option(["--discover"], help="Print the catalog.", **flag),
+            click.Option(["--preview"], help="Show the first rows as a table.", **flag),
+            click.Option(
+                ["--test"],
+                is_flag=False,
+                flag_value="all",
+                type=click.Choice(["all", "schema"]),
+                help="Emit one record of each selected stream, or only the schemas.",
+            ),
+        )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return ", ".join(names[:5]) + more

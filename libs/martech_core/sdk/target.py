@@ -1,0 +1,219 @@
+"""A target whose STATE and exit code tell the truth.
+
+The SDK passes STATE on every five minutes, and publishes on SIGTERM as if the input
+had ended.
+"""
+
+import sys
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, ClassVar
+
+import click
+from singer_sdk import Target
+from singer_sdk.helpers.capabilities import (
+    CapabilitiesEnum,
+    PluginCapabilities,
+    TargetCapabilities,
+)
+from typing_extensions import override
+
+from martech_core.errors import InputError
+from martech_core.load.guards import Claims
+from martech_core.load.loads import Load, Loads
+from martech_core.load.messages import LineDecoder, Message, read_blocks
+from martech_core.load.rejects import Rejects
+from martech_core.load.settings import settings_for
+from martech_core.load.sink import InputStream, Sink
+from martech_core.load.states import StateGate
+from martech_core.progress import Meter
+from martech_core.sdk.intake import Intake
+from martech_core.sdk.plugin import MartechPlugin, RunFailed
+
+_REASONS_SHOWN = 10
+
+
+class MartechTarget(MartechPlugin, Target):
+    capabilities: ClassVar[list[CapabilitiesEnum]] = [
+        PluginCapabilities.ABOUT,
+        PluginCapabilities.STREAM_MAPS,
+        PluginCapabilities.FLATTENING,
+        PluginCapabilities.BATCH,
+        PluginCapabilities.STRUCTURED_LOGGING,
+        TargetCapabilities.VALIDATE_RECORDS,
+    ]
+
+    def __init__(self, **sdk_options: Any) -> None:
+        super().__init__(**sdk_options)
+        self.dry_run: bool = self.config["dry_run"]
+        path = self.config.get("rejects_path", f"{self.name}.rejects.jsonl")
+        self.rejects = Rejects(None if self.dry_run else Path(path).expanduser())
+        self.claims = Claims()
+        gate = StateGate(silent=self.dry_run)
+        self._loads = Loads(self.open_sink, self.rejects, gate)
+        everyone = [self.config, *self.stream_settings().values()]
+        self._intake = Intake(
+            self.mapper,
+            self._loads,
+            gate,
+            load_for=self._load_for,
+            sentinels={
+                s["sentinel_stream"] for s in everyone if "sentinel_stream" in s
+            },
+        )
+        self._may_replace = any(map(self.replaces, everyone))
+
+    @abstractmethod
+    def open_sink(self, stream: InputStream) -> Sink:
+        """Called at a stream's first SCHEMA, just before the sink's `set_schema`."""
+
+    @abstractmethod
+    def replaces(self, settings: Mapping[str, Any]) -> bool:
+        """Whether a stream with these settings is a whole audience."""
+
+    def end_of_input(self) -> Iterable[str]:
+        """Work for the run as a whole, after every sink's. Returns what failed."""
+        return ()
+
+    def close(self) -> None:
+        """Let go of what the sinks shared. Called last, however the run ends."""
+
+    def stream_settings(self) -> dict[str, dict[str, Any]]:
+        """The full settings of each stream that `streams` names."""
+        return {n: settings_for(self.config, n) for n in self.config.get("streams", {})}
+
+    @property
+    def failed_streams(self) -> list[str]:
+        return [name for name, load in self._loads.by_name.items() if load.failure]
+
+    def _load_for(self, name: str, replay: bool) -> Load:
+        if load := self._loads.by_name.get(name):
+            if load.stream.replay != replay:
+                raise InputError(
+                    f"{name} comes both from a rejects file and from a tap. Pipe the "
+                    "rejects file in by itself."
+                )
+            return load
+        settings = settings_for(self.config, name)
+        whole = self.replaces(settings) and not replay
+        stream = InputStream(
+            name, settings, {}, [], replay, whole, self._env_var_prefix
+        )
+        # Should it fail, a whole stream must start again from the top.
+        hold = -1 if whole else None
+        load = self._loads.by_name[name] = Load(stream, [], Meter(name), hold)
+        self.progress.start(load.meter)
+        return load
+
+    @override  # type: ignore[misc]
+    def process_lines(self, file_input: IO[str] | None) -> Counter[str]:
+        source = file_input or sys.stdin
+        blocks = read_blocks(source.fileno())
+        intake, loads = self._intake, self._loads
+        # Until a stream shows up, a STATE may be the start of one that is to replace.
+        patient = self.replaces(self.config)
+        with self._closing_on_failure():
+            try:
+                for messages in LineDecoder(Message, "the input").decode(blocks):
+                    intake.take(messages)
+                    if loads.by_name or not patient:
+                        loads.advance(intake.position)
+            except InputError:
+                # The rows before the bad line are good, and so is their STATE.
+                loads.finish(intake.position)
+                if loads.by_name or not patient:
+                    loads.advance(intake.position)
+                raise
+        return Counter(RECORD=intake.position)
+
+    @override
+    def process_endofpipe(self) -> None:
+        with self._closing_on_failure():
+            self._require_some_input()
+            self._loads.finish(self._intake.position)
+            self._loads.publish(self._intake.proofs)
+            failures = list(self.end_of_input())
+            failures += self._loads.conclude(hold_state=bool(failures))
+        self._close_all()
+        if failures:
+            raise RunFailed("\n".join(failures))
+
+    def _require_some_input(self) -> None:
+        arrived = {name.casefold() for name in self._loads.by_name}
+        if self._may_replace and not arrived:
+            raise InputError(
+                "Nothing was changed: no stream arrived. Did the tap fail, or select "
+                "nothing?"
+            )
+        for name in self.config.get("streams", {}):
+            if arrived and name.strip().casefold() not in arrived:
+                self.logger.warning(
+                    "`streams` names %s, which was not in the input.", name
+                )
+
+    @contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._close_all()
+            raise
+
+    def _close_all(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(self.log_summary)
+            stack.callback(self.rejects.close)
+            stack.callback(self.close)
+            for load in self._loads.by_name.values():
+                if load.sink:
+                    stack.callback(load.sink.close)
+
+    @override
+    def summary(self) -> Iterable[str]:
+        for name, load in self._loads.by_name.items():
+            rejected = self.rejects.count(load.stream)
+            yield f"{name}: {load.meter.rows:,} rows read, {rejected:,} rejected."
+            reasons = +self.rejects.reasons[load.stream]
+            for reason, count in reasons.most_common(_REASONS_SHOWN):
+                yield f"{name}: {count:,} rejected because {reason}."
+            if rejected and self.rejects.path:
+                yield f"{name}: the rejected rows are in {self.rejects.path}."
+            if load.sink:
+                yield from load.sink.summary()
+        yield from super().summary()
+
+    @override
+    @classmethod
+    def append_builtin_config(cls, config_jsonschema: dict[str, Any]) -> None:
+        # The SDK would add settings, such as `load_method`, that nothing here obeys.
+        MartechPlugin.append_builtin_config(config_jsonschema)
+
+    @classmethod
+    def _main(
+        cls, config: dict[str, Any], file_input: IO[str] | None, check: bool
+    ) -> None:
+        target = cls(config=config)
+        if check:
+            target.run_check()
+            return
+        # In a pipe the tap has the terminal.
+        alone = (file_input or sys.stdin).seekable()
+        with target.progress.shown(live=alone):
+            target.process_lines(file_input)
+            target.process_endofpipe()
+
+    @override
+    @classmethod
+    def get_singer_command(cls) -> click.Command:
+        return cls.command(
+            cls._main,
+            "Load the Singer messages on stdin.",
+            click.Option(
+                ["--input", "file_input"],
+                type=click.File(),
+                help="Read this file instead of stdin.",
+            ),
+        )
