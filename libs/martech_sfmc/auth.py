@@ -1,0 +1,154 @@
+"""Tokens, one for each business unit, and the addresses that they are good for."""
+
+import re
+import threading
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from requests import Request
+
+from martech_core.errors import AuthError, ConfigError, ServiceError, Unavailable
+from martech_core.net.answer import Answer
+from martech_core.net.http import Http
+from martech_core.net.token import Token
+from martech_core.net.urls import is_loopback, require_safe_url
+from martech_sfmc.server_time import ServerTime
+
+_DOMAIN = "marketingcloudapis.com"
+_TENANT_HOST = re.compile(
+    rf"([\w-]+)\.(?:auth|rest|soap)\.{re.escape(_DOMAIN)}", re.IGNORECASE
+)
+_ROUTE = re.compile(r"/(v2/token|v1/requestToken|Service\.asmx)$", re.IGNORECASE)
+
+
+def base_url(given: str, service: str, setting: str) -> str:
+    """The base address of `auth`, `rest` or `soap`, from a setting as it is typed."""
+    url = _ROUTE.sub("", given.rstrip("/"))
+    if re.fullmatch(r"[\w-]+", url, re.ASCII):
+        url = f"{url}.{service}.{_DOMAIN}"
+    if "://" not in url:
+        url = f"https://{url}"
+    require_safe_url(url, f"`{setting}`")
+    # Setup shows the three addresses side by side, and they are easily mixed up.
+    if tenant := _TENANT_HOST.fullmatch(urlsplit(url).netloc):
+        return f"https://{tenant[1].lower()}.{service}.{_DOMAIN}"
+    return url
+
+
+class Tenant:
+    """`Tenant(config, Http()).unit()` is a connection to the package's own unit."""
+
+    def __init__(self, config: Mapping[str, Any], http: Http) -> None:
+        self.config = config
+        self.http = http
+        self.legacy = config.get("auth_type") == "v1"
+        self.time = ServerTime(config.get("server_utc_offset_hours", -6))
+        self.auth_url = base_url(config["auth_uri"], "auth", "auth_uri")
+        self.chosen_urls = {
+            service: base_url(config[f"{service}_uri"], service, f"{service}_uri")
+            for service in ("rest", "soap")
+            if config.get(f"{service}_uri")
+        }
+        self._units: dict[int | None, Unit] = {}
+        self._lock = threading.Lock()
+
+    def unit(self, mid: int | None = None) -> "Unit":
+        """A token covers one business unit, and not its children."""
+        if mid is not None and self.legacy:
+            raise ConfigError(
+                "A legacy (v1) package belongs to one business unit. Leave the account "
+                "id unset, and use that unit's own credentials."
+            )
+        with self._lock:
+            return self._units.setdefault(mid, Unit(self, mid))
+
+
+class Unit:
+    def __init__(self, tenant: Tenant, mid: int | None) -> None:
+        self.tenant = tenant
+        self.http = tenant.http
+        self.time = tenant.time
+        #: As asked for. None is the unit that made the package.
+        self.mid = mid
+        self.token = Token(self._fetch_token)
+        self._grant: Mapping[str, Any] = {}
+
+    @property
+    def scopes(self) -> frozenset[str] | None:
+        """None for a legacy package, whose tokens do not say."""
+        self.token.get()
+        scope = self._grant.get("scope")
+        return None if scope is None else frozenset(scope.split())
+
+    def require_scopes(self, *needed: str) -> None:
+        scopes = self.scopes
+        if scopes is not None and (missing := [n for n in needed if n not in scopes]):
+            raise Unavailable(
+                f"The installed package lacks the scope {' and '.join(missing)}. Add "
+                "it under Setup > Installed Packages."
+            )
+
+    def url(self, service: str) -> str:
+        """The base address of `rest` or `soap`."""
+        if chosen := self.tenant.chosen_urls.get(service):
+            return chosen
+        self.token.get()
+        auth = self.tenant.auth_url
+        setting = f"{service}_uri"
+        # A legacy token names none, but only the service's part of the host differs.
+        named = self._grant.get(f"{service}_instance_url") or auth
+        url = base_url(named, service, f"{service}_instance_url")
+        related = urlsplit(url).hostname == urlsplit(auth).hostname
+        if not (related or (_is_tenant(url) and not is_loopback(auth))):
+            raise AuthError(
+                f"The token names {urlsplit(url).hostname} for {service.upper()}, "
+                f"which is not Salesforce's host. If that is right, set `{setting}`."
+            )
+        return url
+
+    def _fetch_token(self) -> tuple[str, float]:
+        config = self.tenant.config
+        if self.tenant.legacy:
+            path, names = "v1/requestToken", ("accessToken", "expiresIn")
+            body = {
+                "clientId": config["client_id"],
+                "clientSecret": config["client_secret"],
+            }
+        else:
+            path, names = "v2/token", ("access_token", "expires_in")
+            body = {
+                "grant_type": "client_credentials",
+                "client_id": config["client_id"],
+                "client_secret": config["client_secret"],
+                **({} if self.mid is None else {"account_id": self.mid}),
+            }
+        request = Request("POST", f"{self.tenant.auth_url}/{path}", json=body)
+        grant = self.http.call("Signing in", lambda _: request, self._read_grant)
+        if not isinstance(grant, dict) or not all(grant.get(name) for name in names):
+            raise ServiceError("The answer holds no token. Check `auth_uri`.")
+        self._grant = grant
+        # A request may wait a while for its turn before it is sent.
+        return grant[names[0]], 0.95 * float(grant[names[1]])
+
+    def _read_grant(self, answer: Answer) -> Any:
+        if answer.status == 404:
+            raise AuthError("There is no token service at `auth_uri` (HTTP 404).")
+        if answer.status in {400, 401, 403}:
+            unit = ""
+            if self.mid is not None:
+                unit = (
+                    f" The package must also be enabled for business unit {self.mid}, "
+                    "on its Access tab."
+                )
+            raise AuthError(
+                f"Marketing Cloud refused the credentials (HTTP {answer.status}). "
+                "Check `client_id`, `client_secret` and `auth_type`. A secret expires "
+                f"after 180 days.{unit}"
+            )
+        answer.require_ok()
+        return answer.json()
+
+
+def _is_tenant(url: str) -> bool:
+    return bool(_TENANT_HOST.fullmatch(urlsplit(url).netloc))

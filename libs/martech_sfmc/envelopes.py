@@ -1,0 +1,101 @@
+"""Builds SOAP requests with zeep, from the small WSDL beside this file."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+from lxml import etree
+
+from martech_core.errors import MartechError
+
+PARTNER = "http://exacttarget.com/wsdl/partnerAPI"
+_HEAD = (
+    b'<?xml version="1.0" encoding="utf-8"?>'
+    b'<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/" '
+    b'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">'
+    b'<s:Header><fueloauth xmlns="http://exacttarget.com">%b</fueloauth></s:Header>'
+    b"<s:Body>"
+)
+_loading = threading.Lock()
+
+
+def envelope(token: str, body: bytes) -> bytes:
+    return b"".join((_HEAD % escape(token).encode(), body, b"</s:Body></s:Envelope>"))
+
+
+def message(name: str, **parts: Any) -> bytes:
+    """The body element `name`, such as `RetrieveRequestMsg`."""
+    element = _client().get_element(f"{{{PARTNER}}}{name}")
+    holder = etree.Element("Body")
+    try:
+        element.render(holder, element(**parts))
+    except ValueError:
+        raise MartechError(
+            "A name or a filter holds a control character, which XML cannot carry."
+        ) from None
+    return etree.tostring(holder[0], encoding="utf-8")
+
+
+def typed(name: str, **parts: Any) -> Any:
+    """A value of the WSDL's type `name`. It is sent with its `xsi:type`."""
+    return _client().get_type(f"{{{PARTNER}}}{name}")(**parts)
+
+
+def _client() -> Any:
+    with _loading:
+        return _load()
+
+
+@cache
+def _load() -> Any:
+    from zeep import Client
+
+    return Client(str(Path(__file__).with_name("partner.wsdl")))  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Combine with `&` and `|`."""
+
+    part: Any
+
+    def __and__(self, other: "Filter") -> "Filter":
+        return self._joined("AND", other)
+
+    def __or__(self, other: "Filter") -> "Filter":
+        return self._joined("OR", other)
+
+    def _joined(self, operator: str, other: "Filter") -> "Filter":
+        operands = {"LeftOperand": self.part, "RightOperand": other.part}
+        return Filter(typed("ComplexFilterPart", LogicalOperator=operator, **operands))
+
+
+def where(name: str, operator: str, *values: str | int | datetime) -> Filter:
+    """Give datetimes in server time, as `ServerTime.at` does."""
+    if operator == "IN" and len(values) == 1:
+        # An IN with one value is said to fail.
+        operator = "equals"
+    return Filter(
+        typed(
+            "SimpleFilterPart",
+            Property=name,
+            SimpleOperator=operator,
+            Value=[str(value) for value in values if not isinstance(value, datetime)],
+            DateValue=[value for value in values if isinstance(value, datetime)],
+        )
+    )
+
+
+def within(name: str, start: int | datetime, end: int | datetime) -> Filter:
+    """Half open. Whether `between` includes its ends is not documented."""
+    return where(name, "greaterThanOrEqual", start) & where(name, "lessThan", end)
+
+
+def all_of(filters: Iterable[Filter | None]) -> Filter | None:
+    given = [one for one in filters if one]
+    return reduce(Filter.__and__, given) if given else None

@@ -1,0 +1,49 @@
+"""Reads from the REST API."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from requests import Request
+
+from martech_core.errors import ServiceError, TokenRefused, Unavailable
+from martech_core.net.answer import Answer
+from martech_sfmc.auth import Unit
+
+
+class NotFound(ServiceError):
+    pass
+
+
+def get(
+    unit: Unit, path: str, params: Mapping[str, Any] | None = None, *, body: Any = None
+) -> Any:
+    """GET, or POST for the searches that take a `body`. Quote any name in `path`."""
+    url = f"{unit.url('rest')}/{path}"
+    method = "GET" if body is None else "POST"
+
+    def build(token: str) -> Request:
+        headers = {"Authorization": f"Bearer {token}"}
+        return Request(method, url, headers, params=dict(params or {}), json=body)
+
+    what = f"{method} /{path}"
+    return unit.http.call(what, build, lambda a: _read(a, what), token=unit.token)
+
+
+def unit_ids(unit: Unit) -> tuple[int, int]:
+    """The MIDs of the unit and of its parent, which are the same for the parent."""
+    context = get(unit, "platform/v1/tokenContext")
+    return int(context["organization"]["id"]), int(context["enterprise"]["id"])
+
+
+def _read(answer: Answer, what: str) -> Any:
+    if answer.status == 401:
+        raise TokenRefused("Not Authorized")
+    if answer.status in {400, 403, 404, 596}:
+        said = ""
+        with suppress(ServiceError, KeyError, TypeError):
+            said = f" {answer.json()['message']}"
+        kind = {400: ServiceError, 403: Unavailable}.get(answer.status, NotFound)
+        raise kind(f"{what}: HTTP {answer.status}.{said}")
+    answer.require_ok()
+    return answer.json()
