@@ -1,10 +1,20 @@
 import pytest
 from hypothesis import settings
 
+from martech_sandbox.marketo import Marketo
 from martech_sandbox.server import Sandbox
+from martech_sandbox.sfmc import Sfmc
+from tests.support.cli import Cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    runner = Cli(tmp_path)
+    yield runner
+    runner.close()
 
 
 @pytest.fixture
@@ -16,14 +26,10 @@ def sandbox():
 @pytest.fixture
 def sfmc(sandbox):
     """An empty Marketing Cloud tenant."""
-    from martech_sandbox.sfmc import Sfmc
-
     return sandbox.serve(Sfmc(sandbox.clock))
 
 
 @pytest.fixture
 def marketo(sandbox):
     """An empty Marketo instance."""
-    from martech_sandbox.marketo import Marketo
-
     return sandbox.serve(Marketo(sandbox.clock))

@@ -1,0 +1,61 @@
+"""Emits the rows in its config, then ends each stream as `endings` says."""
+
+import time
+
+from martech_core.console import Finding
+from martech_core.errors import ServiceError
+from martech_core.extract.pages import Columns
+from martech_core.extract.settings import tap_settings
+from martech_core.launch import launch
+from martech_core.sdk.stream import TapStream
+from martech_core.sdk.tap import Family, MartechTap
+from martech_core.settings import group, setting
+
+
+class ToyStream(TapStream):
+    def extract(self):
+        rows = self.config["rows"][self.name]
+        if self.config.get("by_column"):
+            rows = Columns({name: [row[name] for row in rows] for name in rows[0]})
+        self.emit(rows[:1])
+        self.save({"runs": self.saved.get("runs", 0) + 1})
+        self.emit(self.stage([rows[1:]]))
+        ending = self.config["endings"].get(self.name)
+        if ending == "fail":
+            raise ServiceError("the service said no")
+        if ending == "crash":
+            int(rows[0]["name"])
+        if ending == "hang":
+            time.sleep(600)
+        self.mark_complete()
+
+
+class ToyTap(MartechTap):
+    name = "tap-toy"
+    config_jsonschema = group(
+        {
+            "rows": setting("object", "Rows by stream."),
+            "properties": setting("object", "Every stream's fields."),
+            "endings": setting("object", "fail, crash or hang.", default={}),
+            "by_column": setting("boolean", "Hand pages over by column."),
+            "password": setting("string", "A secret.", secret=True),
+            **tap_settings(),
+        },
+        "rows",
+    )
+
+    def families(self):
+        usual = {"id": {"type": "integer"}, "name": {"type": ["string", "null"]}}
+        properties = self.config.get("properties", usual)
+        streams = [
+            ToyStream(self, name, properties, keys=["id"])
+            for name in self.config["rows"]
+        ]
+        return [Family(["*"], lambda: streams)]
+
+    def check_connection(self):
+        return [Finding("toy", True)]
+
+
+if __name__ == "__main__":
+    launch("__main__:ToyTap")
