@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -209,6 +210,8 @@ def _program_filter(query: Query) -> Callable[[Json], bool]:
 
 def _updated_within(marketo: Marketo, query: Query) -> Callable[[Json], bool]:
     earliest, latest = query.text("earliestUpdatedAt"), query.text("latestUpdatedAt")
+    if marketo.switches.asset_dates_take_fractions:
+        earliest, latest = (re.sub(r"\.\d+", "", text) for text in (earliest, latest))
     if earliest and latest and moment(earliest) >= moment(latest):
         raise ApiError(1003, "earliestUpdatedAt must be before latestUpdatedAt")
     margin = 0 if marketo.switches.asset_dates_inclusive else 1

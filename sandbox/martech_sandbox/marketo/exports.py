@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from martech_sandbox.marketo import files
 from martech_sandbox.marketo.extracts import Extract
-from martech_sandbox.marketo.times import DAY, stamp
+from martech_sandbox.marketo.times import DAY, Moment, seconds, stamp
 from martech_sandbox.marketo.wire import ApiError, Json, present
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Mishap:
     #: "fails", "hangs", "forgotten", "loses_file", or nothing.
     fate: str = ""
     above_rows: int | None = None
-    covering: int | None = None
+    covering: Moment | None = None
     extra_records: int = 0
     content: bytes | None = None
     records: int | None = None
@@ -75,7 +75,7 @@ class Job:
         if mishap.above_rows is not None and self.rows <= mishap.above_rows:
             return ""
         if mishap.covering is not None and not (
-            span and span[0] <= mishap.covering <= span[1]
+            span and span[0] <= seconds(mishap.covering) <= span[1]
         ):
             return ""
         return mishap.fate

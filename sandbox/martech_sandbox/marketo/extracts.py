@@ -83,7 +83,7 @@ def activity_extract(marketo: Marketo, query: Query) -> Extract:
         "actionResult": lambda _: "succeeded",
     }
     default = [*_ACTIVITY_COLUMNS, "attributes"]
-    names = _fields(query, getters) if "fields" in query.body else default
+    names = _fields(query, getters) if query.body.get("fields") else default
     narrowing = ["primaryAttributeValueIds", "primaryAttributeValues"]
     criteria = _filter(query, ["createdAt", "activityTypeIds", *narrowing])
     span = _span(marketo, criteria.get("createdAt"))

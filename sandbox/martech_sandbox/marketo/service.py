@@ -202,26 +202,16 @@ class Marketo(HttpService):
         return response
 
     async def fault_job_fails(
-        self,
-        request: web.Request,
-        handler: Handler,
-        above_rows: int | None = None,
-        covering: Moment | None = None,
+        self, request: web.Request, handler: Handler, **only: Any
     ) -> web.Response:
-        """End the job as Failed; if asked, only if it is large or covers a moment."""
-        mishap = Mishap("fails", above_rows, seconds(covering) if covering else None)
-        return await self._afflict(request, handler, mishap)
+        """End the job as Failed. `above_rows` or `covering` spares other jobs."""
+        return await self._afflict(request, handler, Mishap("fails", **only))
 
     async def fault_job_hangs(
-        self,
-        request: web.Request,
-        handler: Handler,
-        above_rows: int | None = None,
-        covering: Moment | None = None,
+        self, request: web.Request, handler: Handler, **only: Any
     ) -> web.Response:
-        """Keep the job Processing until it is cancelled."""
-        mishap = Mishap("hangs", above_rows, seconds(covering) if covering else None)
-        return await self._afflict(request, handler, mishap)
+        """Keep the job Processing until it is cancelled, with the same options."""
+        return await self._afflict(request, handler, Mishap("hangs", **only))
 
     async def fault_job_forgotten(
         self, request: web.Request, handler: Handler

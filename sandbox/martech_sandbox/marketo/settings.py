@@ -30,7 +30,7 @@ class Switches:
     """docs/sandbox-marketo.md gives the open question that each stands for."""
 
     # Identity and metering
-    credentials_in_body: bool = False
+    credentials_in_body: bool = True
     token_in_query: bool = False
     bad_credentials_error: str = "unauthorized"
     bulk_calls_counted: bool = True
@@ -72,5 +72,6 @@ class Switches:
     account_lists_need_filter: bool = True
     # Assets
     asset_dates_inclusive: bool = True
+    asset_dates_take_fractions: bool = True
     asset_pages_shift: bool = False
     program_filter_values: bool = True

@@ -98,7 +98,9 @@ def test_adobes_custom_object_file_is_reproduced_to_the_byte(api, marketo):
 
 def test_activity_and_member_columns_are_the_recorded_ones(api):
     header = sample("marketo/embulk/activity_extract1.csv").read_text().splitlines()[0]
-    assert api.export("activities") == f"{header}\n"
+    assert (
+        api.export("activities") == api.export("activities", fields=[]) == f"{header}\n"
+    )
     [ours] = api.get("programs/members/describe")["result"]
     theirs = recorded("embulk/program_members_describe.json")
     assert shape(ours) == shape(theirs)

@@ -170,6 +170,13 @@ def test_programs_are_filtered_by_date_id_and_tag(api, marketo):
     assert len(ids(api.asset("programs", **by_id))) == 2
 
 
+@pytest.mark.parametrize(("taken", "code"), [(True, None), (False, "704")])
+def test_asset_dates_may_have_fractions(api, marketo, taken, code):
+    marketo.switches.asset_dates_take_fractions = taken
+    answer = api.asset("programs", latestUpdatedAt="2026-06-01T00:00:00.091112+00:00")
+    assert api.code(answer) == code
+
+
 def test_folders_stop_at_depth_two_and_include_programs(api, marketo):
     parent = None
     for name in "abc":
