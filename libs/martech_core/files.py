@@ -13,12 +13,12 @@ def read_json(path: str, what: str) -> dict[str, Any]:
 
 def read_state(path: str) -> dict[str, Any]:
     """A state file, or all that a target printed, of which the last line counts."""
-    data, name = _read(path, "state"), f"The state file {path}"
-    lines = data.strip().splitlines()
+    text, name = _read(path, "state"), f"The state file {path}"
+    lines = [line for line in text.split("\n") if line.strip()]
     if not lines:
         return {}
-    one_per_line = all(line.startswith(b"{") for line in lines[1:] if line.strip())
-    state = _parse(lines[-1] if one_per_line else data, name)
+    one_per_line = all(line.startswith("{") for line in lines)
+    state = _parse(lines[-1] if one_per_line else text, name)
     # As `meltano state get` prints it, or as the tap wrote it.
     wrapper = "value" if state.get("type") == "STATE" else "singer_state"
     inner = state.get(wrapper, state)
@@ -27,16 +27,19 @@ def read_state(path: str) -> dict[str, Any]:
     return inner
 
 
-def _read(path: str, what: str) -> bytes:
+def _read(path: str, what: str) -> str:
     try:
-        return Path(path).read_bytes()
+        data = Path(path).read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise ConfigError(f"The {what} file {path} is not UTF-8.") from None
     except OSError as error:
         raise ConfigError(
             f"Cannot read the {what} file {path}: {error.strerror}."
         ) from None
 
 
-def _parse(data: bytes, name: str) -> dict[str, Any]:
+def _parse(text: str, name: str) -> dict[str, Any]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
         if len(result) < len(pairs):
@@ -46,14 +49,12 @@ def _parse(data: bytes, name: str) -> dict[str, Any]:
         return result
 
     try:
-        document = json.loads(data, object_pairs_hook=without_repeats)
+        document = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise ConfigError(
             f"{name} is not valid JSON: {error.msg} at line {error.lineno}, column "
             f"{error.colno}. JSON allows no comments, single quotes or final commas."
         ) from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{name} is not UTF-8. Save it as UTF-8.") from None
     except (RecursionError, ValueError):
         raise ConfigError(
             f"{name} is nested too deeply, or has a vast number."

@@ -53,6 +53,11 @@ def as_lines(messages):
     return "".join(simplejson.dumps(message) + "\n" for message in messages).encode()
 
 
+def send(process, messages):
+    process.stdin.write(as_lines(messages))
+    process.stdin.flush()
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -144,10 +149,14 @@ class Cli:
         self._started.append(process)
         return process
 
-    def finish(self, process, messages=None, code=0):
-        """Send the rest of the input, and check the exit code unless it is None."""
+    def wait(self, process, messages=None):
+        """Send the rest of the input, and collect the output."""
         stdout, _ = process.communicate(as_lines(messages) if messages else None)
-        return Run(process.returncode, stdout, process.log.read_text()).expect(code)
+        return Run(process.returncode, stdout, process.log.read_text())
+
+    def finish(self, process, messages=None, code=0):
+        """`wait`, then check for no traceback, and the exit code unless it is None."""
+        return self.wait(process, messages).expect(code)
 
     def run(self, program, config=None, *args, messages=None, code=0, **options):
         return self.finish(

@@ -5,6 +5,8 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from martech_core.extract.pages import Record
+
 
 class Chunk(NamedTuple):
     #: The stream's name after stream maps.
@@ -18,6 +20,8 @@ class Staged:
     def __init__(self) -> None:
         #: Rows before stream maps.
         self.rows = 0
+        #: A sample's rows are not encoded yet, as only some may be wanted.
+        self.sample: list[Record] = []
         self._index: list[tuple[str, int, int]] = []
         # Private, and nameless, so that not even SIGKILL leaves it behind.
         self._file = tempfile.SpooledTemporaryFile(2**19)  # noqa: SIM115

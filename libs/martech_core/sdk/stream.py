@@ -126,6 +126,8 @@ class TapStream(Stream):
 
     def emit(self, rows: Page | Staged) -> None:
         """Write rows now. Call it from one thread only."""
+        if isinstance(rows, Staged) and self.limit:
+            rows = rows.sample
         if isinstance(rows, Staged):
             count, chunks = rows.rows, rows.drain()
         else:
@@ -142,9 +144,12 @@ class TapStream(Stream):
         """Encode rows to disk, on any thread, to `emit` when their turn comes."""
         staged = Staged()
         for page in pages:
-            rows = page[: self.limit - staged.rows] if self.limit else page
-            staged.add(len(rows), self._encode(rows))
-            if self.limit and staged.rows >= self.limit:
+            if not self.limit:
+                staged.add(len(page), self._encode(page))
+                continue
+            staged.sample += as_records(page[: self.limit - staged.rows])
+            staged.rows = len(staged.sample)
+            if staged.rows >= self.limit:
                 break
         return staged
 
