@@ -36,6 +36,12 @@ class Answer:
         """The body as it arrives, for files of any size."""
         return self._response.iter_content(size)
 
+    def chunks_until_cut(self) -> Iterator[bytes]:
+        """`chunks`, but a body that is cut short just ends. Check what you got."""
+        # Otherwise urllib3 drops what has arrived of the last chunk.
+        self._response.raw.enforce_content_length = False
+        return self.chunks()
+
     @property
     def body(self) -> bytes:
         if self._body is None:
