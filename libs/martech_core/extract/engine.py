@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -38,7 +38,7 @@ class WindowEngine(Generic[T]):
 
     def read(
         self, spans: Iterable[Window], pinned: Iterable[Window] = ()
-    ) -> Iterator[tuple[Window, Read[T]]]:
+    ) -> Generator[tuple[Window, Read[T]], None, None]:
         """Cover `spans` with windows, in order and with no gap.
 
         A window in `pinned` that lies in a span is fetched with exactly those ends,
