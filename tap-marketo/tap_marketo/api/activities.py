@@ -1,0 +1,136 @@
+"""Activity types, and the activity log as REST gives it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from martech_core.errors import ConfigError
+from martech_core.names import did_you_mean
+from martech_core.times import DAY, to_rfc3339
+from tap_marketo.api.client import Client, Params, batched
+from tap_marketo.api.values import JSON, Row, plain, seconds_of, without_nul
+
+NEW_LEAD, MERGE_LEADS, DELETE_LEAD = 12, 32, 37
+
+DELETIONS_KEPT = 14 * DAY
+BUSY_TYPES_KEPT = 90 * DAY
+OTHER_TYPES_KEPT = 761 * DAY
+_BUSY_TYPES = {
+    "Add to List",
+    "Change Data Value",
+    "Change Score",
+    "Click Link",
+    "Email Delivered",
+    "Request Campaign",
+    "Send Email",
+    "Sync Lead to Microsoft",
+    "Sync Lead to SFDC",
+    "Sync Lead Updates to SFDC",
+    "Update Opportunity",
+    "Visit Webpage",
+}
+_ROOT = "/rest/v1/activities"
+_MOST_TYPES, _MOST_LEADS = 10, 30
+
+
+@dataclass(frozen=True)
+class Log:
+    """One query of the activity log, which is read onwards from a moment."""
+
+    path: str
+    params: Params
+
+    def pages(self, client: Client, start: int, end: int) -> Iterator[list[Row]]:
+        """Rows from `start` up to `end`. Many pages in a row may be empty."""
+        # A token may not include its own second.
+        since = {"sinceDatetime": to_rfc3339(start - 1)}
+        token = client.read(f"{_ROOT}/pagingtoken.json", since)["nextPageToken"]
+        for page in client.pages(self.path, {**self.params, "nextPageToken": token}):
+            dated = [(seconds_of(row["activityDate"]), row) for row in page]
+            yield [row for at, row in dated if start <= at < end]
+            # The order is only roughly that of time, so one later row proves nothing.
+            if dated and all(at >= end for at, _ in dated):
+                return
+
+
+DELETED_LEADS = Log(f"{_ROOT}/deletedleads.json", {})
+NEW_LEADS = Log(f"{_ROOT}.json", {"activityTypeIds": NEW_LEAD})
+MERGES = Log(f"{_ROOT}.json", {"activityTypeIds": MERGE_LEADS})
+
+
+def activity_logs(type_ids: Sequence[int], lead_ids: Sequence[int] = ()) -> list[Log]:
+    return [
+        Log(f"{_ROOT}.json", {"activityTypeIds": types, "leadIds": leads})
+        for types in batched(type_ids, _MOST_TYPES)
+        for leads in _lead_groups(lead_ids)
+    ]
+
+
+def change_logs(fields: Sequence[str], lead_ids: Sequence[int] = ()) -> list[Log]:
+    """New leads, and changes to these fields."""
+    return [
+        Log(f"{_ROOT}/leadchanges.json", {"fields": list(fields), "leadIds": leads})
+        for leads in _lead_groups(lead_ids)
+    ]
+
+
+def _lead_groups(lead_ids: Sequence[int]) -> Iterable[list[int] | None]:
+    return list(batched(sorted(set(lead_ids)), _MOST_LEADS)) or [None]
+
+
+def kept_for(activity_type: Row) -> int:
+    """Seconds after which Marketo may drop activities of this type."""
+    busy = activity_type["name"] in _BUSY_TYPES
+    return BUSY_TYPES_KEPT if busy else OTHER_TYPES_KEPT
+
+
+def find_types(types: Sequence[Row], asked: Iterable[int | str]) -> list[Row]:
+    """The types with these ids or names, in any letter case or spacing."""
+    found: dict[int, Row] = {}
+    for name in map(str, asked):
+        matches = [
+            kind
+            for kind in types
+            if plain(name) in {str(kind["id"]), plain(kind["name"])}
+            or name == kind.get("apiName")
+        ]
+        if not matches:
+            hint = did_you_mean(name, (kind["name"] for kind in types))
+            raise ConfigError(f"`activity_types`: there is no type `{name}`.{hint}")
+        found |= {kind["id"]: kind for kind in matches}
+    return [found[number] for number in sorted(found)]
+
+
+def attributes_of(value: Any) -> Row:
+    """Attributes by name, from an export's JSON text or from REST's list."""
+    if isinstance(value, str) and value:
+        try:
+            value = without_nul(json.loads(value, parse_float=Decimal, strict=False))
+        except (ValueError, RecursionError):
+            return {"_unparsed": value}
+    if isinstance(value, list):
+        with suppress(KeyError, TypeError):
+            return {item["name"]: item.get("value") for item in value}
+    if isinstance(value, dict):
+        return value
+    return {"_unparsed": value} if value else {}
+
+
+def attribute_column(values: Sequence[Any]) -> list[Row]:
+    """`attributes_of` each value, and many times faster for an export's."""
+    with suppress(TypeError, ValueError, RecursionError):
+        lines = "\n".join([value or "{}" for value in values])
+        decoded: list[Any] = JSON.decode_lines(lines)
+        if len(decoded) == len(values) and "\\u0000" not in lines:
+            values = decoded
+    return [v if type(v) is dict else attributes_of(v) for v in values]
+
+
+def merged_away(winner: int, attributes: Row) -> list[int]:
+    """The leads that a Merge Leads activity ended."""
+    ids = map(int, re.findall(r"[0-9]+", str(attributes.get("Merge IDs"))))
+    return [lead for lead in dict.fromkeys(ids) if lead != winner]

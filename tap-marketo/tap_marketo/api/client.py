@@ -1,0 +1,203 @@
+"""Calls and pages, within our share of the instance's limits."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from operator import itemgetter
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from requests import Request
+
+from martech_core.errors import ServiceError, Uncertain
+from martech_core.net.answer import Answer
+from martech_core.net.http import Http, Repeat
+from martech_core.net.token import Token
+from martech_core.redaction import add_secret
+from tap_marketo.api.errors import error_for
+from tap_marketo.api.identity import base_url, fetch_token
+from tap_marketo.api.limits import CallBudget, Limits, RateLimit, reset_notice
+from tap_marketo.api.values import Row, without_nul
+
+T = TypeVar("T")
+Params = Mapping[str, Any]
+
+_NOTHING_FOUND = "702"
+# Well under Marketo's 8 KB, and a proxy's.
+_LONGEST_QUERY = 2000
+_MOST_REPEATED_PAGES = 20
+
+
+class Client:
+    """One instance, for any number of threads. Paths begin with `/rest` or `/bulk`."""
+
+    def __init__(
+        self,
+        endpoint: str,
+        client_id: str,
+        client_secret: str,
+        *,
+        limits: Limits | None = None,
+        http: Http | None = None,
+        partner_id: str | None = None,
+        user_agent: str | None = None,
+    ) -> None:
+        add_secret(client_secret)
+        self.limits = limits or Limits()
+        self.http = http or Http()
+        self.budget = CallBudget(
+            self.limits.max_daily_calls, self._usage, self.http.now
+        )
+        self._base = base_url(endpoint)
+        self._rate = RateLimit(self.limits.max_calls_per_20_seconds)
+        self._headers = {"User-Agent": user_agent} if user_agent else {}
+        credentials = {"client_id": client_id, "client_secret": client_secret}
+        credentials |= {"partner_id": partner_id} if partner_id else {}
+        self.token = Token(
+            lambda: fetch_token(self.http, self._base, credentials, self._headers)
+        )
+
+    # Time
+
+    @cached_property
+    def _horizon(self) -> tuple[int, float]:
+        self.token.get()
+        return self.http.now() + 1, time.monotonic() + 1
+
+    @property
+    def horizon(self) -> int:
+        """Where reading ends: the end of the second in which we began."""
+        return self._horizon[0]
+
+    def wait_for(self, moment: int) -> None:
+        """Before reading up to the horizon, let it pass."""
+        if moment >= self.horizon:
+            time.sleep(max(0, self._horizon[1] - time.monotonic()))
+
+    # Calls
+
+    def get(self, path: str, **params: Any) -> list[Row]:
+        """The rows of one call. A list is sent with commas, and None is left out."""
+        return rows_of(self.read(path, params))
+
+    def read(self, path: str, params: Params, repeat: Repeat = Repeat.ALWAYS) -> Row:
+        """The whole envelope of a GET."""
+        query = {
+            name: ",".join(map(str, value)) if isinstance(value, list) else value
+            for name, value in params.items()
+            if value is not None
+        }
+        if len(urlencode(query)) <= _LONGEST_QUERY:
+            return self.call("GET", path, repeat=repeat, params=query)
+        disguise = {"_method": "GET"}
+        return self.call("POST", path, repeat=repeat, params=disguise, data=query)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        *,
+        repeat: Repeat = Repeat.ALWAYS,
+        paid: bool = False,
+        **request: Any,
+    ) -> Row:
+        """`paid` calls see an export through, even past `max_daily_calls`."""
+        self.budget.spend(beyond=paid)
+        return self.send(
+            method, path, lambda a: self.envelope(path, a), lambda: request, repeat
+        )
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        read: Callable[[Answer], T],
+        options: Callable[[], Params] = dict,
+        repeat: Repeat = Repeat.ALWAYS,
+    ) -> T:
+        """`options` gives the arguments of `Request`, anew for each try."""
+
+        def build(token: str) -> Request:
+            self._rate.wait()
+            request = Request(method, self._base + path, **options())
+            bearer = {"Authorization": f"Bearer {token}"}
+            request.headers = {**request.headers, **self._headers, **bearer}
+            return request
+
+        return self.http.call(path, build, read, token=self.token, repeat=repeat)
+
+    def envelope(self, path: str, answer: Answer) -> Row:
+        answer.require_ok()
+        body = answer.json()
+        if not isinstance(body, dict):
+            raise Uncertain("the answer is not Marketo's")
+        if body.get("success") is True:
+            cleaned: Row = without_nul(body) if b"\\u0000" in answer.body else body
+            return cleaned
+        if not body.get("errors"):
+            raise Uncertain("the call failed, with no reason given")
+        code, said = (str(body["errors"][0].get(key)) for key in ("code", "message"))
+        if code == _NOTHING_FOUND:
+            return {}
+        wait = self.limits.rate_limit_wait_seconds
+        if code == "606":
+            self._rate.pause(wait)
+        reset = reset_notice(self.http.now())
+        raise error_for(path, code, said, rate_wait=wait, reset=reset)
+
+    def _usage(self) -> int:
+        path = "/rest/v1/stats/usage.json"
+        days = rows_of(self.send("GET", path, lambda a: self.envelope(path, a)))
+        return sum(day.get("total", 0) for day in days)
+
+    # Pages
+
+    def pages(
+        self, path: str, params: Params, repeat: Repeat = Repeat.ALWAYS
+    ) -> Iterator[list[Row]]:
+        """Pages that a token links. Any of them may be short or empty."""
+        params = {"batchSize": self.limits.page_size, **params}
+        repeats = 0
+        while True:
+            envelope = self.read(path, params, repeat)
+            yield rows_of(envelope)
+            token, more = envelope.get("nextPageToken"), envelope.get("moreResult")
+            if more is False or not (token or more):
+                return
+            repeats = repeats + 1 if token == params.get("nextPageToken") else 0
+            if not token or repeats > _MOST_REPEATED_PAGES:
+                raise ServiceError(f"{path}: the pages do not advance. Run again.")
+            params["nextPageToken"] = token
+
+    def asset_pages(
+        self,
+        path: str,
+        params: Params,
+        key: Callable[[Row], Hashable] = itemgetter("id"),
+    ) -> Iterator[list[Row]]:
+        """Pages by offset, with each row once."""
+        size = self.limits.asset_page_size
+        seen: set[Hashable] = set()
+        offset = repeats = 0
+        while rows := self.get(path, **{**params, "maxReturn": size, "offset": offset}):
+            new = {key(row): row for row in rows if key(row) not in seen}
+            repeats = 0 if new else repeats + 1
+            if repeats > _MOST_REPEATED_PAGES:
+                raise ServiceError(
+                    f"{path} ignores `offset`: it is not paged that way."
+                )
+            seen.update(new)
+            yield list(new.values())
+            # Each page is computed afresh, so a deletion moves later rows up. Full
+            # pages overlap, lest those rows be skipped.
+            offset += len(rows) - (size // 20 if len(rows) == size else 0)
+
+
+def rows_of(envelope: Row) -> list[Row]:
+    return envelope.get("result") or []
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])

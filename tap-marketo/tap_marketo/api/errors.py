@@ -1,0 +1,91 @@
+"""What Marketo's error codes mean. They arrive inside HTTP 200."""
+
+import re
+
+from martech_core.errors import (
+    Refused,
+    ServiceError,
+    TimedOut,
+    TokenRefused,
+    Unavailable,
+    Uncertain,
+)
+
+_TRANSIENT = {"500", "502", "608", "611", "614", "713"}
+_SWITCHED_OFF = {"616", "703", "1018", "1026"}
+# The first that a path holds names the permission that it needs.
+_PERMISSIONS = {
+    "/asset/": "Assets",
+    "/customobjects": "Custom Object",
+    "/activities": "Activity",
+    "/campaigns": "Campaigns",
+    "/opportunities": "Opportunity",
+    "/companies": "Company",
+    "/salespersons": "Sales Person",
+    "/namedAccountLists": "Named Account List",
+    "/namedAccountList/": "Named Account",
+    "/namedaccounts": "Named Account",
+    "": "Lead",
+}
+
+
+class ApiError(ServiceError):
+    """A refusal that asking again will not change."""
+
+    def __init__(self, path: str, code: str, said: str) -> None:
+        super().__init__(f"{path}: {said} (error {code}).")
+        self.code = code
+        self.said = said
+
+
+class UnsupportedFilter(ApiError):
+    """The subscription lacks this export filter."""
+
+
+class QueueFull(ApiError):
+    pass
+
+
+class AlreadyQueued(ApiError):
+    pass
+
+
+class QuotaSpent(ServiceError):
+    """Nothing more can be had until the day's quota resets."""
+
+
+def error_for(
+    path: str, code: str, said: str, *, rate_wait: float, reset: str
+) -> ServiceError:
+    """`reset` is the sentence that says when the quotas reset."""
+    # What Marketo quotes back may be a customer's value.
+    if code == "1001":
+        said = re.sub(r"(?s)'.*'(?= for| specified)|'.*'", "'...'", said, count=1)
+    said = said.rstrip(".")
+    brief = f"{said} (error {code})"
+    if code in {"601", "602"}:
+        return TokenRefused(brief)
+    if code in {"606", "615"}:
+        return Refused(brief, throttled=True, wait=rate_wait if code == "606" else None)
+    if code == "604":
+        return TimedOut(brief)
+    if code in _TRANSIENT:
+        return Uncertain(brief)
+    if code == "607" or (code == "1029" and "quota" in said.lower()):
+        return QuotaSpent(f"The instance has spent a daily quota: {brief}. {reset}")
+    if code == "603":
+        needs = next(name for part, name in _PERMISSIONS.items() if part in path)
+        return Unavailable(
+            f"{path}: {brief}. Give the API user's role the permission Read-Only "
+            f"{needs}, and check the instance's IP allowlist."
+        )
+    if code in _SWITCHED_OFF:
+        return Unavailable(f"{path}: {brief}. This instance does not offer it.")
+    return _refusal_kind(code, said)(path, code, said)
+
+
+def _refusal_kind(code: str, said: str) -> type[ApiError]:
+    # Only the message tells the meanings of 1029 apart.
+    if code == "1029":
+        return AlreadyQueued if "already" in said.lower() else QueueFull
+    return UnsupportedFilter if code == "1035" else ApiError

@@ -1,0 +1,93 @@
+"""Our share of the limits that all of an instance's integrations live under."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from martech_core.times import to_rfc3339
+from tap_marketo.api.errors import QuotaSpent
+
+# Marketo counts 20 seconds from a call's arrival, which is later than its sending.
+_RATE_WINDOW = 20.5
+_CALLS_BETWEEN_LOOKS = 250
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each field is the tap's setting of that name."""
+
+    max_calls_per_20_seconds: int = 50
+    rate_limit_wait_seconds: float = 20
+    max_daily_calls: int = 40_000
+    max_daily_export_mb: float = 400
+    max_queued_exports: int = 4
+    poll_interval_seconds: float = 60
+    job_timeout_seconds: float = 10_800
+    page_size: int = 300
+    asset_page_size: int = 200
+
+
+def quota_day(now: int) -> range:
+    """The seconds between the two resets around `now`, at midnight US Central."""
+    local = datetime.fromtimestamp(now, ZoneInfo("America/Chicago"))
+    midnight = local.replace(hour=0, minute=0, second=0)
+    return range(int(midnight.timestamp()), int((midnight + timedelta(1)).timestamp()))
+
+
+def reset_notice(now: int) -> str:
+    reset = to_rfc3339(quota_day(now).stop)
+    return f"It resets at midnight US Central ({reset}). The next run carries on."
+
+
+class RateLimit:
+    def __init__(self, calls: int) -> None:
+        self._sent: deque[float] = deque(maxlen=calls)
+        self._lock = threading.Lock()
+        self._paused_until = 0.0
+
+    def pause(self, seconds: float) -> None:
+        """Hold back every thread, not only the one that was refused."""
+        self._paused_until = time.monotonic() + seconds
+
+    def wait(self) -> None:
+        with self._lock:
+            full = len(self._sent) == self._sent.maxlen
+            due = max(self._paused_until, self._sent[0] + _RATE_WINDOW if full else 0)
+            time.sleep(max(0, due - time.monotonic()))
+            self._sent.append(time.monotonic())
+
+
+class CallBudget:
+    """Holds the instance's calls of the day, ours and others', under a ceiling."""
+
+    def __init__(
+        self, most: int, usage: Callable[[], int], now: Callable[[], int]
+    ) -> None:
+        self._most = most
+        self._usage = usage
+        self._now = now
+        self._lock = threading.Lock()
+        self._day = range(0)
+        self._next_look = 0
+        #: Today's calls as far as we know. None before the first call.
+        self.used: int | None = None
+
+    def spend(self, *, beyond: bool) -> None:
+        """Count a call. Only with `beyond` may it pass the ceiling."""
+        with self._lock:
+            used = self.used or 0
+            if used >= self._next_look or self._now() not in self._day:
+                used = self._usage()
+                self._day = quota_day(self._now())
+                self._next_look = used + _CALLS_BETWEEN_LOOKS
+            self.used = used
+            if used >= self._most and not beyond:
+                raise QuotaSpent(
+                    f"The instance has used {used:,} API calls today, and "
+                    f"`max_daily_calls` is {self._most:,}. {reset_notice(self._now())}"
+                )
+            self.used += 1

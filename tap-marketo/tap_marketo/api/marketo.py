@@ -1,0 +1,128 @@
+"""An instance, as a script or the tap sees it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from martech_core.errors import Unavailable
+from martech_core.times import DAY, to_seconds
+from tap_marketo.api import activities as log
+from tap_marketo.api.client import Client
+from tap_marketo.api.criteria import Criterion, matching
+from tap_marketo.api.jobs import LONGEST_WINDOW, Export, Exports, between
+from tap_marketo.api.objects import LEADS, MOST_VALUES, describe, lead_kinds, look_up
+from tap_marketo.api.values import Kind, Row, convert, seconds_of, to_rows
+
+ASSETS = "/rest/asset/v1"
+_BEFORE_MARKETO = to_seconds("2006-01-01")
+
+
+class Marketo(Client):
+    """Times are ISO 8601 text, in UTC unless they name a zone."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.exports = Exports(self)
+
+    def __enter__(self) -> "Marketo":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    @cached_property
+    def lead_fields(self) -> dict[str, Kind]:
+        return lead_kinds(self.get("/rest/v1/leads/describe.json"))
+
+    @cached_property
+    def activity_types(self) -> list[Row]:
+        types = self.get("/rest/v1/activities/types.json")
+        return sorted(types, key=lambda kind: kind["id"])
+
+    @cached_property
+    def origin(self) -> int:
+        """A moment before the instance's first lead. No call lists all leads."""
+        found: list[Row] = []
+        sources: list[Callable[[], Iterable[Row]]] = [
+            lambda: self.assets("folders", maxDepth=1),
+            lambda: self.leads("id", range(1, MOST_VALUES + 1), ["createdAt"]),
+        ]
+        answered = 0
+        for source in sources:
+            with suppress(Unavailable):
+                found += source()
+                answered += 1
+        times = [seconds_of(row["createdAt"]) for row in found if row.get("createdAt")]
+        if not times:
+            with suppress(Unavailable):
+                pages = log.NEW_LEADS.pages(self, _BEFORE_MARKETO, self.horizon)
+                first = next(filter(None, pages), [])
+                times = [seconds_of(row["activityDate"]) for row in first]
+                # With no folder and no trace of a lead, the instance is empty.
+                times += [self.horizon] * (answered == len(sources))
+        return max(_BEFORE_MARKETO, min(times, default=0) - DAY)
+
+    def leads(
+        self, field: str, values: Iterable[Any], fields: Sequence[str] | None = None
+    ) -> Iterator[Row]:
+        """Leads by `id`, `email` or another field, with `fields` or else all."""
+        pages = look_up(self, LEADS, field, values, fields or list(self.lead_fields))
+        return chain.from_iterable(pages)
+
+    def objects(
+        self,
+        kind: str,
+        field: str,
+        values: Iterable[Any],
+        criteria: Iterable[tuple[str, str, Any]] = (),
+    ) -> Iterator[Row]:
+        """`kind` is a path such as `opportunities/roles` or `customobjects/car_c`."""
+        kinds = describe(self, kind).kinds
+        tests = [Criterion.on(kinds, *criterion) for criterion in criteria]
+        for page in look_up(self, kind, field, values, list(kinds)):
+            yield from matching(page, tests)
+
+    def assets(self, kind: str, **params: Any) -> Iterator[Row]:
+        """`kind` is a path such as `programs`, `channels` or `tagTypes`."""
+        pages = self.asset_pages(f"{ASSETS}/{kind}.json", params, asset_key)
+        return chain.from_iterable(pages)
+
+    def activities(
+        self, types: Iterable[int | str], since: str, lead_ids: Sequence[int] = ()
+    ) -> Iterator[Row]:
+        """Activities of these types, by id or name."""
+        ids = [kind["id"] for kind in log.find_types(self.activity_types, types)]
+        return self._logged(log.activity_logs(ids, lead_ids), since)
+
+    def lead_changes(
+        self, fields: Sequence[str], since: str, lead_ids: Sequence[int] = ()
+    ) -> Iterator[Row]:
+        return self._logged(log.change_logs(fields, lead_ids), since)
+
+    def deleted_leads(self, since: str) -> Iterator[Row]:
+        return self._logged([log.DELETED_LEADS], since)
+
+    def _logged(self, logs: list[log.Log], since: str) -> Iterator[Row]:
+        for one in logs:
+            for page in one.pages(self, to_seconds(since), self.http.now() + DAY):
+                for row in page:
+                    yield row | {"attributes": log.attributes_of(row.get("attributes"))}
+
+    def export_leads(
+        self, fields: Sequence[str], start: str, end: str, by: str = "createdAt"
+    ) -> Iterator[Row]:
+        """Leads by bulk export. One on the edge of two jobs may come twice."""
+        first, last = to_seconds(start), to_seconds(end)
+        for at in range(first, last, LONGEST_WINDOW):
+            window = between(at, min(at + LONGEST_WINDOW, last))
+            export = Export(f"/bulk/v1/{LEADS}", list(fields), {by: window})
+            for table in self.exports.run(export).tables():
+                kinds = self.lead_fields
+                yield from to_rows({n: convert(kinds[n], c) for n, c in table.items()})
+
+
+def asset_key(row: Row) -> str:
+    """A folder and a program can share an id, and a tag type has none."""
+    return str([row.get("id"), row.get("folderId"), row.get("tagType")])

@@ -1,0 +1,100 @@
+"""The lead database's objects. REST can only look them up, by a field's values."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import quote
+
+from martech_core.errors import ConfigError, ServiceError, TimedOut
+from martech_core.net.http import Repeat
+from tap_marketo.api.client import Client, batched
+from tap_marketo.api.errors import ApiError
+from tap_marketo.api.values import Kind, Row, kind_of
+
+LEADS = "leads"
+MOST_VALUES = 300
+
+
+@dataclass(frozen=True)
+class Description:
+    kinds: dict[str, Kind]
+    #: The single fields that it can be looked up by.
+    searchable: list[str]
+    id_field: str | None
+    #: The field that holds a lead's id, in a custom object that is linked to leads.
+    lead_link: str | None
+
+    @classmethod
+    def of(cls, described: Row) -> Self:
+        links = (
+            link["field"]
+            for link in described.get("relationships") or ()
+            if link.get("relatedTo", {}).get("name", "").lower() in {"lead", "person"}
+        )
+        keys = described.get("searchableFields", ())
+        return cls(
+            {f["name"]: kind_of(f.get("dataType")) for f in described["fields"]},
+            [key[0] for key in keys if len(key) == 1],
+            described.get("idField"),
+            next(links, None),
+        )
+
+
+def custom_object(name: str) -> str:
+    """The `kind` of a custom object. A built-in one's is its path, as `companies`."""
+    return f"customobjects/{quote(name, safe='')}"
+
+
+def describe(client: Client, kind: str) -> Description:
+    path = f"/rest/v1/{kind}/describe.json"
+    if not (found := client.get(path)):
+        raise ServiceError(f"{path}: Marketo describes nothing. Run again.")
+    return Description.of(found[0])
+
+
+def lead_kinds(described: Iterable[Row]) -> dict[str, Kind]:
+    """The fields that have a REST name, oldest first."""
+    fields = sorted(described, key=lambda field: field.get("id", 0))
+    return {
+        field["rest"]["name"]: kind_of(field.get("dataType"))
+        for field in fields
+        if (field.get("rest") or {}).get("name")
+    }
+
+
+def look_up(
+    client: Client,
+    kind: str,
+    field: str,
+    values: Iterable[Any],
+    fields: Sequence[str] | None = None,
+) -> Iterator[list[Row]]:
+    """The rows whose `field` has one of the values, a call's worth at a time."""
+    asked = {"filterType": field, "fields": list(fields) if fields else None}
+    for batch in batched(map(str, values), MOST_VALUES):
+        if any("," in value for value in batch):
+            raise ConfigError(
+                f"Marketo cannot look {kind} up by a value of `{field}` that holds a "
+                "comma. Look them up by another field, with `lookups`."
+            )
+        yield _look_up(client, f"/rest/v1/{kind}.json", asked, batch)
+
+
+def _look_up(client: Client, path: str, asked: Row, values: list[str]) -> list[Row]:
+    """Asks for half as much when a call times out, or matches over 1,000 leads."""
+    repeat = Repeat.UNLESS_TIMED_OUT if len(values) > 1 else Repeat.ALWAYS
+    try:
+        pages = client.pages(path, {**asked, "filterValues": values}, repeat)
+        return [row for page in pages for row in page]
+    except ApiError as error:
+        if "too many results" not in error.said.lower():
+            raise
+        if len(values) == 1:
+            raise ServiceError(
+                f"Over 1,000 leads share one value of `{asked['filterType']}`, which "
+                "is more than Marketo looks up. Read them with a smart list."
+            ) from None
+    except TimedOut:
+        pass
+    halves = values[: len(values) // 2], values[len(values) // 2 :]
+    return [row for half in halves for row in _look_up(client, path, asked, half)]

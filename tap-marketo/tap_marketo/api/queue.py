@@ -1,0 +1,122 @@
+"""Decides when an export may join the queue, which all integrations share."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from martech_core.errors import ServiceError, Unavailable
+from tap_marketo.api.client import Client
+from tap_marketo.api.errors import ApiError, QuotaSpent
+from tap_marketo.api.limits import quota_day, reset_notice
+from tap_marketo.api.values import Row, seconds_of
+
+LEADS = "/bulk/v1/leads"
+ACTIVITIES = "/bulk/v1/activities"
+MEMBERS = "/bulk/v1/program/members"
+OBJECTS = "/bulk/v1/customobjects"
+
+# The smaller of the two that Marketo may mean.
+MB = 10**6
+_PROCESSING_SLOTS = 2
+
+
+class Abandoned(ServiceError):
+    """The export is no longer wanted."""
+
+
+class ExportQueue:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._changed = threading.Condition()
+        self._line: deque[object] = deque()
+        self._running = 0
+        #: When each known file was finished, and its size, by export id.
+        self._files: dict[str, tuple[int, int]] = {}
+        self._listing = threading.Lock()
+        self.listed = False
+        #: The sizes of the files that were made for us.
+        self.sizes: list[int] = []
+
+    @contextmanager
+    def turn(self, abandoned: threading.Event, *, paid: bool = False) -> Iterator[None]:
+        """First come, first served. A job that is `paid` for is queued already."""
+        if paid:
+            with self._changed:
+                self._running += 1
+        else:
+            self._wait_in_line(abandoned)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
+
+    def _wait_in_line(self, abandoned: threading.Event) -> None:
+        self._line.append(ticket := object())
+        try:
+            self.used_today()
+            with self._changed:
+                while not abandoned.is_set():
+                    if self._line[0] is ticket and self._has_room():
+                        self._running += 1
+                        return
+                    self._changed.wait(0.2)
+            raise Abandoned
+        finally:
+            with self._changed:
+                self._line.remove(ticket)
+                self._changed.notify_all()
+
+    def _has_room(self) -> bool:
+        self.require_quota()
+        limits = self._client.limits
+        if not self.sizes:
+            # A queued job cannot be stopped from passing the quota, so there is no
+            # queue of ours until we know how large the files are.
+            return self._running < min(_PROCESSING_SLOTS, limits.max_queued_exports)
+        expected = self.used_today() + self._running * max(self.sizes[-4:])
+        within = expected < limits.max_daily_export_mb * MB
+        return within and self._running < limits.max_queued_exports
+
+    def require_quota(self) -> None:
+        used, most = self.used_today() / MB, self._client.limits.max_daily_export_mb
+        if used >= most:
+            raise QuotaSpent(
+                f"This API user has exported {used:,.1f} MB today, and "
+                f"`max_daily_export_mb` is {most:g}. "
+                + reset_notice(self._client.http.now())
+            )
+
+    def finished(self, status: Row) -> None:
+        self._count(status)
+        self.sizes.append(status.get("fileSize", 0))
+
+    def used_today(self) -> int:
+        """Bytes exported by this API user. Marketo does not show other users' jobs."""
+        with self._listing:
+            if not self.listed:
+                for kind in [LEADS, ACTIVITIES, MEMBERS, *self._object_kinds()]:
+                    self._list(kind)
+                self.listed = True
+        today = quota_day(self._client.http.now())
+        return sum(size for at, size in list(self._files.values()) if at >= today.start)
+
+    def _object_kinds(self) -> list[str]:
+        with suppress(Unavailable):
+            objects = self._client.get("/rest/v1/customobjects.json")
+            return [f"{OBJECTS}/{o['name']}" for o in objects if o.get("relationships")]
+        return []
+
+    def _list(self, kind: str) -> None:
+        # What we may not list, we cannot have exported.
+        with suppress(Unavailable, ApiError):
+            done = {"status": "Completed"}
+            for page in self._client.pages(f"{kind}/export.json", done):
+                for status in page:
+                    self._count(status)
+
+    def _count(self, status: Row) -> None:
+        at = seconds_of(status.get("finishedAt") or status["createdAt"])
+        self._files[status["exportId"]] = at, status.get("fileSize", 0)

@@ -1,0 +1,1 @@
+"""The streams, which adapt the API client to Singer."""

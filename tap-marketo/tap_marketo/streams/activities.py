@@ -1,0 +1,201 @@
+"""The streams that one activity export feeds."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import override
+
+from martech_core.errors import ConfigError
+from martech_core.names import distinct_names
+from tap_marketo.api.activities import (
+    BUSY_TYPES_KEPT,
+    DELETE_LEAD,
+    MERGE_LEADS,
+    activity_logs,
+    attribute_column,
+    find_types,
+    merged_away,
+)
+from tap_marketo.api.values import Kind, Row, Table, kind_of, to_rows, to_table
+from tap_marketo.streams.base import Kinds, MarketoStream
+from tap_marketo.streams.logs import first_pages
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+#: The columns of an export.
+COLUMNS: dict[str, Kind] = {
+    "marketoGUID": "string",
+    "leadId": "integer",
+    "activityDate": "datetime",
+    "activityTypeId": "integer",
+    "campaignId": "integer",
+    "primaryAttributeValueId": "integer",
+    "primaryAttributeValue": "string",
+    "actionResult": "string",
+    "attributes": "object",
+}
+
+
+class ActivityStream(MarketoStream):
+    #: Whether it also takes types that Marketo does not list.
+    takes_all = False
+
+    def __init__(
+        self,
+        tap: "TapMarketo",
+        name: str,
+        kinds: Kinds,
+        types: Sequence[Row],
+        *,
+        keys: Sequence[str] = ("marketoGUID",),
+        selected_by_default: bool = False,
+    ) -> None:
+        super().__init__(
+            tap,
+            name,
+            kinds,
+            keys=keys,
+            replication_key="activityDate",
+            selected_by_default=selected_by_default,
+        )
+        self.types = {kind["id"]: kind for kind in types}
+        self.lead_ids: list[int] = self.config.get("activity_lead_ids", [])
+
+    @abstractmethod
+    def take(self, table: Table) -> None:
+        """Emit activities, whose `attributes` are objects. They must not be changed."""
+
+    @property
+    def needs(self) -> set[str]:
+        """The columns to export for it."""
+        return {name if name in COLUMNS else "attributes" for name in self.wanted}
+
+    @override
+    def narrowing(self) -> list[Any]:
+        return [sorted(set(self.lead_ids))]
+
+    @override
+    def extract(self) -> None:
+        from tap_marketo.streams.feeds import sync_activities
+
+        sync_activities([self])
+
+    @override
+    def sample(self) -> None:
+        for log in activity_logs(list(self.types), self.lead_ids[:30]):
+            for page in first_pages(self, log, BUSY_TYPES_KEPT):
+                self.take(as_export(page))
+
+
+def as_export(rows: Sequence[Row]) -> Table:
+    """Activities from REST, in the form that `take` wants."""
+    table = to_table(rows, list(COLUMNS))
+    return table | {"attributes": attribute_column(table["attributes"])}
+
+
+class AllActivities(ActivityStream):
+    def __init__(self, tap: "TapMarketo") -> None:
+        types = _chosen_types(tap)
+        super().__init__(tap, "activities", COLUMNS, types, selected_by_default=True)
+        self.takes_all = "activity_types" not in self.config
+
+    @override
+    def take(self, table: Table) -> None:
+        self.put(table)
+
+
+class TypedActivities(ActivityStream):
+    """A column for each attribute. `attributes` holds whatever does not fit one."""
+
+    def __init__(self, tap: "TapMarketo", name: str, described: Row) -> None:
+        taken = {column.lower() for column in COLUMNS}
+        own: dict[str, Kind] = {}
+        self._by_api_name = {}
+        for attribute in described.get("attributes") or ():
+            label, data_type = attribute["name"], attribute.get("dataType")
+            # Many warehouses ignore letter case in a column's name.
+            if label.lower() not in taken:
+                taken.add(label.lower())
+                own[label] = "array" if data_type == "array" else kind_of(data_type)
+                if attribute.get("apiName", label) != label:
+                    self._by_api_name[attribute["apiName"]] = label
+        self._attributes = list(own)
+        super().__init__(tap, name, COLUMNS | own, [described])
+
+    @override
+    def take(self, table: Table) -> None:
+        if rows := table.get("attributes"):
+            if not self._by_api_name.keys().isdisjoint(set().union(*rows)):
+                rows = list(map(self._by_label, rows))
+            table = table | self.spread(rows, self._attributes, "attributes")
+        self.put(table)
+
+    def _by_label(self, row: Row) -> Row:
+        labels = {a: b for a, b in self._by_api_name.items() if b not in row}
+        return {labels.get(name, name): value for name, value in row.items()}
+
+
+class LeadMerges(ActivityStream):
+    """A row for each lead that a merge ended."""
+
+    def __init__(self, tap: "TapMarketo") -> None:
+        kinds: Kinds = {
+            "marketoGUID": "string",
+            "loserId": "integer",
+            "winnerId": "integer",
+            "activityDate": "datetime",
+            "attributes": "object",
+        }
+        super().__init__(
+            tap,
+            "lead_merges",
+            kinds,
+            [{"id": MERGE_LEADS, "name": "Merge Leads"}],
+            keys=["marketoGUID", "loserId"],
+            selected_by_default=True,
+        )
+
+    @property
+    @override
+    def needs(self) -> set[str]:
+        return {"marketoGUID", "leadId", "activityDate", "attributes"}
+
+    @override
+    def take(self, table: Table) -> None:
+        self.put_rows(
+            [
+                row | {"winnerId": row["leadId"], "loserId": loser}
+                for row in to_rows(table)
+                for loser in merged_away(int(row["leadId"]), row["attributes"])
+            ]
+        )
+
+
+def typed_streams(tap: "TapMarketo") -> list[TypedActivities]:
+    # All types have a say in the names, so that narrowing renames nothing.
+    types = tap.api.activity_types
+    names = distinct_names(((t["name"], str(t["id"])) for t in types), "activities_")
+    chosen = {kind["id"] for kind in _chosen_types(tap)}
+    pairs = zip(names, types, strict=True)
+    return [TypedActivities(tap, name, t) for name, t in pairs if t["id"] in chosen]
+
+
+def _chosen_types(tap: "TapMarketo") -> list[Row]:
+    types = tap.api.activity_types
+    if "activity_types" not in tap.config:
+        return [kind for kind in types if kind["id"] != DELETE_LEAD]
+    asked = [
+        part
+        for item in tap.config["activity_types"]
+        for part in (item.split(",") if re.fullmatch(r"[\d\s,]+", item) else [item])
+    ]
+    chosen = find_types(types, asked)
+    if any(kind["id"] == DELETE_LEAD for kind in chosen):
+        raise ConfigError(
+            "`activity_types`: Marketo does not export Delete Lead. Select the stream "
+            "`deleted_leads` instead."
+        )
+    return chosen

@@ -1,0 +1,177 @@
+"""The streams whose fields are the same in every instance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tap_marketo.api.marketo import ASSETS
+from tap_marketo.api.values import Kind, Row
+from tap_marketo.streams.base import fields_by_kind
+
+
+@dataclass(frozen=True)
+class Listing:
+    path: str
+    kinds: dict[str, Kind]
+    paging: Literal["token", "offset", "none"] = "offset"
+    keys: Sequence[str] = ("id",)
+    #: Who narrows it by `updatedAt`. With nobody it is read in full.
+    dated_by: Literal["marketo", "us"] | None = None
+    params: Row = field(default_factory=dict)
+    #: False where the rows are only the latest of a longer series.
+    whole: bool = True
+
+
+def _asset(**more: str) -> dict[str, Kind]:
+    common = fields_by_kind(
+        integer="id", string="name description", datetime="createdAt updatedAt"
+    )
+    return common | fields_by_kind(**more)
+
+
+PROGRAMS = Listing(
+    f"{ASSETS}/programs.json",
+    _asset(
+        string="url type channel status workspace sfdcId sfdcName",
+        boolean="headStart",
+        object="folder",
+        datetime="startDate endDate",
+        array="tags costs",
+    ),
+    dated_by="marketo",
+)
+TAG_TYPES = Listing(
+    f"{ASSETS}/tagTypes.json",
+    fields_by_kind(
+        string="tagType applicableProgramTypes allowableValues", boolean="required"
+    ),
+    keys=["tagType"],
+)
+FOLDERS = Listing(
+    f"{ASSETS}/folders.json",
+    _asset(
+        string="type folderType path url workspace",
+        object="folderId parent",
+        boolean="isArchive isSystem",
+        integer="accessZoneId",
+    ),
+    keys=["id", "type"],
+    # Marketo stops at a depth of 2 unless it is told otherwise.
+    params={"maxDepth": 100},
+)
+SEGMENTS = Listing(
+    f"{ASSETS}/segmentation/{{}}/segments.json",
+    _asset(integer="segmentationId", string="url status"),
+    keys=["segmentationId", "id"],
+)
+PROGRAM_TOKENS = Listing(
+    f"{ASSETS}/folder/{{}}/tokens.json",
+    fields_by_kind(integer="programId", string="name type value computedUrl"),
+    keys=["programId", "name", "type"],
+)
+
+#: These need no code of their own.
+LISTINGS = {
+    "activity_types": Listing(
+        "/rest/v1/activities/types.json",
+        fields_by_kind(
+            integer="id",
+            string="name description apiName",
+            object="primaryAttribute",
+            array="attributes",
+        ),
+        "none",
+    ),
+    "api_errors": Listing(
+        "/rest/v1/stats/errors/last7days.json",
+        fields_by_kind(date="date", integer="total", array="errors"),
+        "none",
+        keys=["date"],
+        whole=False,
+    ),
+    "api_usage": Listing(
+        "/rest/v1/stats/usage/last7days.json",
+        fields_by_kind(date="date", integer="total", array="users"),
+        "none",
+        keys=["date"],
+        whole=False,
+    ),
+    "campaigns": Listing(
+        "/rest/v1/campaigns.json",
+        _asset(
+            string="type programName workspaceName",
+            integer="programId",
+            boolean="active",
+        ),
+        "token",
+        dated_by="us",
+    ),
+    "channels": Listing(
+        f"{ASSETS}/channels.json",
+        _asset(string="applicableProgramType", array="progressionStatuses"),
+    ),
+    "email_templates": Listing(
+        f"{ASSETS}/emailTemplates.json",
+        _asset(string="url status workspace", object="folder", integer="version"),
+    ),
+    "emails": Listing(
+        f"{ASSETS}/emails.json",
+        _asset(
+            string="url status workspace preHeader",
+            object="subject fromName fromEmail replyEmail folder",
+            boolean="operational textOnly publishToMSI webView autoCopyToText",
+            integer="template version",
+            array="ccFields",
+        ),
+        dated_by="marketo",
+    ),
+    "forms": Listing(
+        f"{ASSETS}/forms.json",
+        _asset(
+            string="url status workspace theme language locale labelPosition "
+            "fontFamily fontSize buttonLabel waitingLabel",
+            boolean="progressiveProfiling",
+            object="folder knownVisitor",
+            array="thankYouList",
+            integer="buttonLocation",
+        ),
+    ),
+    "landing_pages": Listing(
+        f"{ASSETS}/landingPages.json",
+        _asset(
+            string="URL computedUrl title keywords robots customHeadHTML "
+            "facebookOgTags status workspace",
+            boolean="formPrefill mobileEnabled",
+            integer="template",
+            object="folder",
+        ),
+    ),
+    "lists": Listing(
+        "/rest/v1/lists.json",
+        _asset(string="programName workspaceName", integer="workspaceId"),
+        "token",
+        dated_by="us",
+    ),
+    "segmentations": Listing(
+        f"{ASSETS}/segmentation.json",
+        _asset(string="url status workspace", object="folder"),
+        "none",
+    ),
+    "smart_campaigns": Listing(
+        f"{ASSETS}/smartCampaigns.json",
+        _asset(
+            string="type status qualificationRuleType qualificationRuleUnit workspace "
+            "computedUrl",
+            boolean="isSystem isActive isRequestable isCommunicationLimitEnabled",
+            integer="qualificationRuleInterval maxMembers smartListId flowId "
+            "parentProgramId",
+            object="recurrence folder",
+        ),
+        dated_by="marketo",
+    ),
+    "smart_lists": Listing(
+        f"{ASSETS}/smartLists.json",
+        _asset(string="url workspace", object="folder"),
+        dated_by="marketo",
+    ),
+}

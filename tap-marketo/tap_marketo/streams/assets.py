@@ -1,0 +1,181 @@
+"""Assets and other small listings, each read in one pass."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import override
+
+from martech_core.extract.window import Window
+from martech_core.threads import ordered_map
+from martech_core.times import to_rfc3339
+from tap_marketo.api.client import batched
+from tap_marketo.api.marketo import ASSETS, asset_key
+from tap_marketo.api.values import Row, seconds_of
+from tap_marketo.streams import asset_types
+from tap_marketo.streams.asset_types import LISTINGS, Listing
+from tap_marketo.streams.base import MarketoStream
+from tap_marketo.streams.memberships import program_ids
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+ASSET_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(Z|Z?\+0000)")
+_ROWS_PER_CHECKPOINT = 200
+_PARENTS_IN_A_SAMPLE = 5
+
+
+def with_valid_times(value: Any) -> Any:
+    """Times deep inside an asset have the same invalid form as its own."""
+    if isinstance(value, dict):
+        return {name: with_valid_times(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_valid_times, value))
+    time = ASSET_TIME.fullmatch(value) if isinstance(value, str) else None
+    return f"{time[1]}Z" if time else value
+
+
+class Assets(MarketoStream):
+    def __init__(
+        self, tap: "TapMarketo", name: str, listing: Listing, *, default: bool = True
+    ) -> None:
+        self.listing = listing
+        super().__init__(
+            tap,
+            name,
+            listing.kinds,
+            keys=listing.keys,
+            replication_key="updatedAt" if listing.dated_by else None,
+            selected_by_default=default,
+        )
+
+    def pages(self, params: Row) -> Iterable[list[Row]]:
+        path, params = self.listing.path, self.listing.params | params
+        if self.listing.paging == "offset":
+            return self.api.asset_pages(path, params, asset_key)
+        if self.listing.paging == "token":
+            return self.api.pages(path, params)
+        return [self.api.get(path, **params)]
+
+    def completed(self, rows: list[Row]) -> list[Row]:
+        """The rows to emit, with what the listing leaves out."""
+        return rows
+
+    def each(self, work: Callable[[Any], list[Row]], items: Iterable[Any]) -> list[Row]:
+        done = ordered_map(work, items, self.config["max_concurrency"])
+        return list(chain.from_iterable(done))
+
+    def _take(self, rows: list[Row]) -> None:
+        self.put_rows(with_valid_times(self.completed(rows)))
+
+    @override
+    def extract(self) -> None:
+        if self.listing.dated_by and (self.bounded or "read_until" in self.resumed):
+            self._read_due()
+        elif self.listing.dated_by:
+            self._read_due(everything=True)
+            self.mark_complete()
+        else:
+            for page in self.pages({}):
+                self._take(page)
+            if self.listing.whole:
+                self.mark_complete()
+
+    def _read_due(self, *, everything: bool = False) -> None:
+        """One pass, however many spans are due: Marketo's order is not that of time."""
+        api, saved = self.api, self.resumed
+        bookmark = self.load(saved, 0)
+        api.wait_for(api.horizon)
+        made_at = max(api.horizon, api.http.now())
+        rows = []
+        if spans := self.due(bookmark):
+            pages = self.pages(self._dates(spans))
+            rows = sorted(chain.from_iterable(pages), key=_updated)
+        if self.reach and rows and not saved and self.start is None:
+            # `fetch_days` counts from the first row, not from 1970.
+            bookmark = self.load(saved, _updated(rows[0]))
+            spans = self.due(bookmark)
+        for span in spans:
+            due = [
+                r for r in rows if everything or span.start <= _updated(r) < span.end
+            ]
+            for batch in batched(due, _ROWS_PER_CHECKPOINT):
+                self._take(batch)
+                reached = min(span.end, _updated(batch[-1]))
+                bookmark.advance(Window(span.start, reached), made_at)
+                self.save(self.bookmark_for(bookmark.dump()))
+            bookmark.advance(span, made_at)
+        self.save(self.bookmark_for(bookmark.dump(), finished=True))
+
+    def _dates(self, spans: Sequence[Window]) -> Row:
+        """A second wider than asked, as the ends may be left out."""
+        start, end = spans[0].start, spans[-1].end
+        if self.listing.dated_by != "marketo" or not start:
+            return {}
+        latest = to_rfc3339(end) if end < self.api.horizon else None
+        return {"earliestUpdatedAt": to_rfc3339(start - 1), "latestUpdatedAt": latest}
+
+    @override
+    def sample(self) -> None:
+        dated = self.listing.dated_by and self.bounded
+        span = Window(self.start or 0, self.stop)
+        for page in self.pages(self._dates([span]) if dated else {}):
+            due = [r for r in page if not dated or span.start <= _updated(r) < span.end]
+            self._take(due[: self.limit])
+
+
+def _updated(row: Row) -> int:
+    time = row.get("updatedAt") or row.get("createdAt")
+    return seconds_of(time) if time else 0
+
+
+class Folders(Assets):
+    @override
+    def completed(self, rows: list[Row]) -> list[Row]:
+        return [row | {"type": row["folderId"]["type"].title()} for row in rows]
+
+
+class TagTypes(Assets):
+    @override
+    def completed(self, rows: list[Row]) -> list[Row]:
+        def with_values(row: Row) -> list[Row]:
+            found = self.api.get(f"{ASSETS}/tagType/byName.json", name=row["tagType"])
+            return [row | next(iter(found), {})]
+
+        return (
+            self.each(with_values, rows) if "allowableValues" in self.wanted else rows
+        )
+
+
+class Segments(Assets):
+    @override
+    def pages(self, params: Row) -> Iterator[list[Row]]:
+        parents = {row["id"] for row in self.api.get(LISTINGS["segmentations"].path)}
+        for parent in sorted(parents):
+            for page in self.api.asset_pages(self.listing.path.format(parent), {}):
+                yield [row | {"segmentationId": parent} for row in page]
+
+
+class ProgramTokens(Assets):
+    @override
+    def pages(self, params: Row) -> Iterator[list[Row]]:
+        def tokens(program: int) -> list[Row]:
+            found = self.api.get(
+                self.listing.path.format(program), folderType="Program"
+            )
+            own = (token for folder in found for token in folder.get("tokens") or ())
+            return [token | {"programId": program} for token in own]
+
+        programs = program_ids(self)[: _PARENTS_IN_A_SAMPLE if self.limit else None]
+        return ordered_map(tokens, programs, self.config["max_concurrency"])
+
+
+def asset_streams(tap: "TapMarketo") -> list[Assets]:
+    return [
+        *(Assets(tap, name, listing) for name, listing in LISTINGS.items()),
+        Folders(tap, "folders", asset_types.FOLDERS),
+        TagTypes(tap, "tag_types", asset_types.TAG_TYPES),
+        Segments(tap, "segments", asset_types.SEGMENTS),
+        ProgramTokens(tap, "program_tokens", asset_types.PROGRAM_TOKENS, default=False),
+    ]

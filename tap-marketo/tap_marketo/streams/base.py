@@ -1,0 +1,234 @@
+"""What all streams share: typed fields, narrowing and the state to resume from."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from martech_core.errors import ConfigError, MartechError, ServiceError
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.pages import Columns
+from martech_core.extract.selection import matches
+from martech_core.extract.window import Window
+from martech_core.names import did_you_mean
+from martech_core.sdk.stream import TapStream
+from martech_core.settings import Schema
+from martech_core.times import DAY, to_rfc3339
+from tap_marketo.api import Marketo
+from tap_marketo.api.criteria import Criterion
+from tap_marketo.api.values import (
+    TO_JSON,
+    Kind,
+    Misfit,
+    Row,
+    Table,
+    convert,
+    fit,
+    plain,
+    to_table,
+)
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+Kinds = Mapping[str, Kind]
+
+_DETAILS: dict[Kind, Schema] = {
+    "date": {"format": "date"},
+    "datetime": {"format": "date-time"},
+    "object": {"additionalProperties": True},
+    "array": {"items": {}},
+}
+
+
+def fields_by_kind(**names: str) -> dict[str, Kind]:
+    """Declares fields, as in `fields_by_kind(integer="id", string="name url")`."""
+    kinds: dict[str, Any] = {n: kind for kind in names for n in names[kind].split()}
+    return kinds
+
+
+class MarketoStream(TapStream):
+    def __init__(
+        self,
+        tap: "TapMarketo",
+        name: str,
+        kinds: Kinds,
+        *,
+        keys: Sequence[str],
+        replication_key: str | None = None,
+        selected_by_default: bool = False,
+    ) -> None:
+        self.api: Marketo = tap.api
+        self.keys = keys
+        as_text = tap.config.get("text_fields", ())
+        fixed = {*keys, replication_key}
+        self.kinds: dict[str, Kind] = {
+            field: "string" if field not in fixed and matches(field, as_text) else kind
+            for field, kind in kinds.items()
+        }
+        super().__init__(
+            tap,
+            name,
+            {f: _property(kind, key=f in keys) for f, kind in self.kinds.items()},
+            keys=keys,
+            replication_key=replication_key,
+            selected_by_default=selected_by_default,
+        )
+
+    # Rows
+
+    @cached_property
+    def wanted(self) -> list[str]:
+        """The selected fields, and the keys even where a catalog names others."""
+        chosen = {*self.keys, *self.fields}
+        return [field for field in self.kinds if field in chosen]
+
+    def put(self, table: Table) -> None:
+        """Type and emit rows. Their values may be text, or JSON's."""
+        typed = {n: self._typed(n, table) for n in self.wanted if n in table}
+        page = Columns(typed)
+        if page and any(None in typed.get(key, [None]) for key in self.keys):
+            raise ServiceError(f"A row has no value for its key, {self.keys}.")
+        self.emit(page)
+
+    def put_rows(self, rows: Sequence[Row]) -> None:
+        self.put(to_table(rows, self.wanted))
+
+    def _typed(self, name: str, table: Table) -> Sequence[Any]:
+        try:
+            return convert(self.kinds[name], table[name])
+        except Misfit as kind:
+            raise MartechError(
+                f"`{name}` is described as {kind}, and holds something else. Add it to "
+                "`text_fields` to read it as it is."
+            ) from None
+
+    def spread(self, rows: Sequence[Row], names: Sequence[str], rest: str) -> Table:
+        """A column for each of `names`. Other values and misfits go under `rest`."""
+        known, wanted = set(names), set(self.wanted)
+        others: list[Row] = [
+            {} if row.keys() <= known else {k: row[k] for k in row if k not in known}
+            for row in rows
+        ]
+        table = to_table(rows, [name for name in names if name in wanted])
+        for name, column in table.items():
+            try:
+                table[name] = convert(self.kinds[name], column)
+            except Misfit:
+                pairs = zip(column, others, strict=True)
+                table[name] = [self._fit(name, *pair) for pair in pairs]
+        return {**table, rest: others}
+
+    def _fit(self, name: str, value: Any, others: Row) -> Any:
+        try:
+            return fit(self.kinds[name], value)
+        except Misfit:
+            others[name] = value
+            return None
+
+    # Narrowing
+
+    def narrowing(self) -> list[Any]:
+        """Settings that leave rows out. A bookmark holds only while they stay."""
+        return []
+
+    @cached_property
+    def criteria(self) -> list[Criterion]:
+        return [
+            Criterion.on(self.kinds, one["field"], one["comparison"], one["value"])
+            for one in entries_for(self.config, "criteria", self.name)
+        ]
+
+    def lookups(self, fields: Iterable[str]) -> list[tuple[str, Sequence[Any]]]:
+        """The field and values of each entry in `lookups`. Any of `fields` will do."""
+        known = {plain(field): field for field in fields}
+        found: list[tuple[str, Sequence[Any]]] = []
+        for entry in entries_for(self.config, "lookups", self.name):
+            if (field := known.get(plain(entry["field"]))) is None:
+                raise ConfigError(
+                    f"`lookups`: {self.name} cannot be looked up by `{entry['field']}`."
+                    + did_you_mean(entry["field"], known.values())
+                )
+            if "values" in entry:
+                distinct = {v.casefold(): v for v in entry["values"] if v}
+                found.append((field, list(distinct.values())))
+            else:
+                found.append((field, range(entry["first"], entry["last"] + 1)))
+        return found
+
+    # State
+
+    @cached_property
+    def _scope(self) -> str | None:
+        narrowing = [*self.narrowing(), entries_for(self.config, "criteria", self.name)]
+        digest = hashlib.sha256(TO_JSON.encode(narrowing)).hexdigest()[:16]
+        return digest if any(narrowing) else None
+
+    @cached_property
+    def resumed(self) -> Row:
+        """The last run's bookmark. A reload keeps one only until it has finished."""
+        saved = self.saved
+        if saved.get("scope", self._scope) != self._scope:
+            self.logger.warning(
+                "%s is narrowed differently, so starts afresh.", self.name
+            )
+            return {}
+        return saved if self.incremental or saved.get("unfinished") else {}
+
+    def bookmark_for(self, marks: Row, *, finished: bool = False) -> Row:
+        extras = {
+            "scope": self._scope,
+            "unfinished": not (finished or self.incremental),
+        }
+        return marks and marks | {key: value for key, value in extras.items() if value}
+
+    def load(self, saved: Row, default_start: int) -> Bookmark:
+        start = self.start
+        if start is None:
+            start = 0 if "read_until" in saved else default_start
+        return Bookmark.load(saved, start=start, lookback=self.lookback)
+
+    @property
+    def reach(self) -> int | None:
+        """`fetch_days`, in seconds. A reload has to reach the end."""
+        return seconds_in(self.config.get("fetch_days")) if self.incremental else None
+
+    @property
+    def bounded(self) -> bool:
+        return any(limit is not None for limit in (self.start, self.end, self.reach))
+
+    @property
+    def stop(self) -> int:
+        """Where reading ends."""
+        return self.api.horizon if self.end is None else min(self.end, self.api.horizon)
+
+    def capped(self, start: int, end: int) -> int:
+        return min(end, start + self.reach) if self.reach else end
+
+    def due(self, bookmark: Bookmark) -> list[Window]:
+        end = self.capped(bookmark.read_until, self.stop)
+        return bookmark.due(self.api.horizon, end)
+
+    def warn_if_expired(self, bookmark: Bookmark, kept: int, what: str) -> None:
+        if bookmark.read_until < min(self.stop, self.api.horizon - kept):
+            self.logger.warning(
+                "%s was read up to %s, but Marketo keeps %s for only %d days. Some may "
+                "be gone.",
+                self.name,
+                to_rfc3339(bookmark.read_until),
+                what,
+                kept // DAY,
+            )
+
+
+def entries_for(config: Mapping[str, Any], setting: str, stream: str) -> list[Row]:
+    return [one for one in config.get(setting, ()) if one["stream"].lower() == stream]
+
+
+def seconds_in(days: float | None) -> int | None:
+    return None if days is None else max(1, round(days * DAY))
+
+
+def _property(kind: Kind, *, key: bool) -> Schema:
+    json_type = "string" if kind in {"date", "datetime"} else kind
+    return {"type": json_type if key else [json_type, "null"], **_DETAILS.get(kind, {})}

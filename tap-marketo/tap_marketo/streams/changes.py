@@ -1,0 +1,131 @@
+"""`lead_changes` and `deleted_leads`, which only REST gives in full."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from typing_extensions import override
+
+from martech_core.extract.window import Window
+from martech_core.times import DAY
+from tap_marketo.api.activities import (
+    BUSY_TYPES_KEPT,
+    DELETED_LEADS,
+    DELETIONS_KEPT,
+    Log,
+    attributes_of,
+    change_logs,
+)
+from tap_marketo.api.values import Row
+from tap_marketo.streams.activities import COLUMNS, as_export
+from tap_marketo.streams.base import Kinds, MarketoStream
+from tap_marketo.streams.leads import included_fields
+from tap_marketo.streams.logs import first_pages, read_logs
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+
+class LogStream(MarketoStream):
+    #: Seconds for which Marketo keeps the rows.
+    kept: ClassVar[int]
+
+    @abstractmethod
+    def logs(self) -> list[Log]: ...
+
+    @abstractmethod
+    def take(self, rows: list[Row]) -> None: ...
+
+    @override
+    def extract(self) -> None:
+        bookmark = self.load(self.resumed, self.api.horizon - self.kept - DAY)
+        if self.resumed:
+            self.warn_if_expired(bookmark, self.kept, "these")
+
+        def advance(window: Window, made_at: int) -> None:
+            bookmark.advance(window, made_at)
+            self.save(self.bookmark_for(bookmark.dump()))
+
+        read_logs(self, self.logs(), self.due(bookmark), self.take, advance)
+        self.save(self.bookmark_for(bookmark.dump(), finished=True))
+
+    @override
+    def sample(self) -> None:
+        for page in first_pages(self, self.logs()[0], self.kept):
+            self.take(page)
+
+
+class DeletedLeads(LogStream):
+    kept = DELETIONS_KEPT
+
+    def __init__(self, tap: "TapMarketo") -> None:
+        super().__init__(
+            tap,
+            "deleted_leads",
+            {name: kind for name, kind in COLUMNS.items() if name != "actionResult"},
+            keys=["marketoGUID"],
+            replication_key="activityDate",
+            selected_by_default=True,
+        )
+
+    @property
+    @override
+    def reach(self) -> None:
+        """Deletions would expire before `fetch_days` got to them."""
+
+    @override
+    def logs(self) -> list[Log]:
+        return [DELETED_LEADS]
+
+    @override
+    def take(self, rows: list[Row]) -> None:
+        self.put(as_export(rows))
+
+
+class LeadChanges(LogStream):
+    """A row for each field that changed."""
+
+    kept = BUSY_TYPES_KEPT
+
+    def __init__(self, tap: "TapMarketo") -> None:
+        kinds: Kinds = {
+            "marketoGUID": "string",
+            "field": "string",
+            "fieldId": "integer",
+            "leadId": "integer",
+            "activityDate": "datetime",
+            "campaignId": "integer",
+            "oldValue": "string",
+            "newValue": "string",
+            "attributes": "object",
+        }
+        keys = ["marketoGUID", "field"]
+        super().__init__(
+            tap, "lead_changes", kinds, keys=keys, replication_key="activityDate"
+        )
+        self._marketo_tap = tap
+
+    @override
+    def narrowing(self) -> list[Any]:
+        names = ("activity_lead_ids", "included_fields")
+        return [sorted(set(self.config.get(name, ()))) for name in names]
+
+    @override
+    def logs(self) -> list[Log]:
+        fields = list(included_fields(self._marketo_tap))
+        return change_logs(fields, self.config.get("activity_lead_ids", ()))
+
+    @override
+    def take(self, rows: list[Row]) -> None:
+        self.put_rows(
+            [
+                {
+                    **row,
+                    **change,
+                    "field": change.get("name"),
+                    "fieldId": change.get("id"),
+                    "attributes": attributes_of(row.get("attributes")),
+                }
+                for row in rows
+                for change in row.get("fields") or ()
+            ]
+        )

@@ -1,0 +1,274 @@
+"""`leads`: every lead once, and from then on those that change."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import override
+
+from martech_core.errors import ServiceError, Unavailable
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.window import Window
+from martech_core.marks import DELETED_AT
+from martech_core.names import did_you_mean
+from martech_core.threads import ordered_map
+from martech_core.times import HOUR
+from tap_marketo.api import queue
+from tap_marketo.api.activities import (
+    BUSY_TYPES_KEPT,
+    MERGES,
+    NEW_LEADS,
+    change_logs,
+)
+from tap_marketo.api.client import batched
+from tap_marketo.api.errors import UnsupportedFilter
+from tap_marketo.api.jobs import Export, between
+from tap_marketo.api.objects import LEADS, MOST_VALUES, look_up
+from tap_marketo.api.values import Kind, Row, Table, keep_rows, plain, to_table
+from tap_marketo.streams.base import MarketoStream, entries_for
+from tap_marketo.streams.deletions import Deletions
+from tap_marketo.streams.exporter import ByDate, Exporter
+from tap_marketo.streams.logs import first_pages, read_logs
+from tap_marketo.streams.marks import Backlog, Marks
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+logger = logging.getLogger(__name__)
+
+# Remembering a lead only saves fetching it twice, so memory comes first.
+_MOST_REMEMBERED = 500_000
+_IDS_AT_ONCE = 100 * MOST_VALUES
+_UNLOGGED = {"id", "createdAt", "updatedAt"}
+
+
+def included_fields(tap: "TapMarketo", *always: str) -> dict[str, Kind]:
+    """The lead fields that `included_fields` leaves in."""
+    kinds = tap.api.lead_fields
+    if "included_fields" not in tap.config:
+        return dict(kinds)
+    spelling = {plain(name): name for name in kinds} | {name: name for name in kinds}
+    chosen = {"id", *always}
+    for typed in ",".join(tap.config["included_fields"]).split(","):
+        if name := spelling.get(typed.strip()) or spelling.get(plain(typed)):
+            chosen.add(name)
+        elif typed.strip():
+            hint = did_you_mean(typed, kinds)
+            logger.warning("`included_fields`: leads have no `%s`.%s", typed, hint)
+    return {name: kind for name, kind in kinds.items() if name in chosen}
+
+
+def sample_leads(stream: MarketoStream, fields: Sequence[str]) -> list[Row]:
+    """Some leads, with no export: the oldest, or else some that are new."""
+    api = stream.api
+    if found := list(api.leads("id", range(1, MOST_VALUES + 1), fields)):
+        return found
+    with suppress(Unavailable):
+        new = next(filter(None, first_pages(stream, NEW_LEADS, BUSY_TYPES_KEPT)), [])
+        return list(api.leads("id", {row["leadId"] for row in new}, fields))
+    return []
+
+
+class Leads(MarketoStream):
+    def __init__(self, tap: "TapMarketo") -> None:
+        self.by_creation = tap.config["lead_cursor"] == "createdAt"
+        cursor = "createdAt" if self.by_creation else "updatedAt"
+        kinds = included_fields(tap, cursor)
+        if tap.config["emit_deletes"]:
+            kinds[DELETED_AT] = "datetime"
+        looked_up = entries_for(tap.config, "lookups", LEADS)
+        super().__init__(
+            tap,
+            LEADS,
+            kinds,
+            keys=["id"],
+            replication_key=cursor if cursor in kinds and not looked_up else None,
+            selected_by_default=True,
+        )
+
+    @override
+    def narrowing(self) -> list[Any]:
+        return [self.by_creation]
+
+    @cached_property
+    def exported(self) -> list[str]:
+        return [name for name in self.wanted if name != DELETED_AT]
+
+    @override
+    def put_rows(self, rows: Sequence[Row]) -> None:
+        self.put(to_table(rows, self.exported))
+
+    @override
+    def extract(self) -> None:
+        if lookups := self.lookups(self.api.lead_fields):
+            for field, values in lookups:
+                self.fetch(field, values)
+            if self.config["emit_deletes"]:
+                Deletions(self).emit(lambda: None)
+            self.mark_complete()
+        else:
+            _Sync(self).run()
+
+    @override
+    def sample(self) -> None:
+        if self.config["emit_deletes"]:
+            Deletions(self).probe()
+        if lookups := self.lookups(self.api.lead_fields):
+            field, values = lookups[0]
+            self.fetch(field, values[:MOST_VALUES])
+        else:
+            self.put_rows(sample_leads(self, self.exported))
+
+    def fetch(self, field: str, values: Iterable[Any]) -> None:
+        def pages(batch: list[Any]) -> list[list[Row]]:
+            return list(look_up(self.api, LEADS, field, batch, self.exported))
+
+        ahead = self.config["max_concurrency"]
+        found = ordered_map(pages, batched(values, MOST_VALUES), ahead)
+        for page in chain.from_iterable(found):
+            self.put_rows(page)
+
+
+class _Sync:
+    """One run of `leads`.
+
+    A first pass goes by `createdAt`, because an edit cannot move a lead out of its
+    window. It ends before changes are read, so an old copy never follows a new one.
+    """
+
+    def __init__(self, stream: Leads) -> None:
+        self._stream = stream
+        self._api = stream.api
+        self._first_run = "read_until" not in stream.resumed
+        self._deletions = Deletions(stream) if stream.config["emit_deletes"] else None
+        self._exporter = Exporter([stream], queue.LEADS, self._dump)
+        self._marks = Marks(
+            stream.load(stream.resumed, 0), Backlog.load(stream.resumed)
+        )
+        self._gone: set[str] = set()
+        #: Leads that were emitted as they are now. None where nothing asks.
+        self._current: set[int] | None = None
+        self._changed: set[int] = set()
+
+    def _dump(self) -> dict[MarketoStream, Row]:
+        deletions = self._deletions.dump() if self._deletions else {}
+        return {self._stream: self._marks.dump() | deletions}
+
+    def run(self) -> None:
+        stream, deletions, jobs = self._stream, self._deletions, self._exporter.pending
+        if deletions and jobs:
+            # An earlier run's file may hold a lead whose deletion has gone out since.
+            since = min(job.created for job in jobs.values()) - HOUR
+            self._gone = set(map(str, deletions.since(since)))
+        if self._first_run and stream.start is None:
+            self._start_afresh()
+        try:
+            self._read()
+        except ServiceError:
+            # Marketo forgets deletions in 14 days, and a backfill may take longer.
+            if deletions:
+                with suppress(ServiceError):
+                    deletions.emit(self._exporter.save)
+            raise
+        if deletions:
+            deletions.emit(self._exporter.save)
+        self._exporter.finish()
+        if self._first_run and not stream.bounded:
+            stream.mark_complete()
+
+    def _start_afresh(self) -> None:
+        stream, origin = self._stream, self._api.origin
+        if stream.by_creation:
+            bookmark = Bookmark(origin, origin, stream.lookback)
+            self._marks = Marks(bookmark, Backlog())
+        else:
+            settled = min(stream.stop, self._api.horizon - stream.lookback)
+            bookmark = Bookmark(stream.stop, settled, stream.lookback)
+            self._marks = Marks(bookmark, Backlog(origin, stream.stop))
+
+    def _read(self) -> None:
+        if not self._read_history():
+            return None
+        bookmark, cursor = self._marks.bookmark, self._stream.config["lead_cursor"]
+        if cursor != "changes":
+            try:
+                return self._export(
+                    cursor, self._stream.due(bookmark), bookmark.advance
+                )
+            except UnsupportedFilter:
+                logger.info(
+                    "This subscription cannot export leads by `updatedAt`, so they "
+                    "are found in the change log and fetched by id."
+                )
+        return self._read_changes()
+
+    def _read_history(self) -> bool:
+        """Whether the pass by `createdAt` is over."""
+        history = self._marks.history
+        spans = history.due(self._stream.capped(history.start, self._stream.stop))
+        self._export("createdAt", spans, history.advance)
+        return not history
+
+    def _export(
+        self, column: str, spans: list[Window], advance: Callable[[Window, int], None]
+    ) -> None:
+        def export(window: Window) -> Export:
+            dates = {column: between(window.start, window.end)}
+            return Export(queue.LEADS, self._stream.exported, dates)
+
+        self._exporter.read_dates(
+            spans, ByDate(export, column, self._take, advance, ["id"])
+        )
+
+    def _take(self, _: Window, table: Table) -> None:
+        if not self._gone.isdisjoint(ids := table["id"]):
+            keep = [at for at, lead in enumerate(ids) if lead not in self._gone]
+            table = keep_rows(table, keep)
+        self._stream.put(table)
+        if self._current is not None and len(self._current) < _MOST_REMEMBERED:
+            self._current.update(map(int, table["id"]))
+
+    def _read_changes(self) -> None:
+        stream, bookmark = self._stream, self._marks.bookmark
+        if not stream.due(bookmark):
+            return
+        self._current = set()
+        if bookmark.settled_until < self._api.horizon - BUSY_TYPES_KEPT:
+            logger.warning(
+                "Marketo keeps changes for only 90 days, so every lead is read, to "
+                "find the edits before that."
+            )
+            self._start_afresh()
+        elif self._first_run and stream.start is not None:
+            # An export is the cheaper way to the leads that are new.
+            self._marks.history = Backlog(stream.start, stream.stop)
+        if not self._read_history():
+            return
+        bookmark = self._marks.bookmark
+        spans = stream.due(bookmark)
+
+        def advance(window: Window, made_at: int) -> None:
+            self._refresh([], all_of_them=True)
+            bookmark.advance(window, made_at)
+            self._exporter.save()
+
+        self._api.wait_for(stream.stop)
+        # A merge can change the winner's fields without logging a change.
+        for span in spans:
+            for page in MERGES.pages(self._api, span.start, span.end):
+                self._refresh(page)
+        watched = [f for f in stream.exported if f not in _UNLOGGED] or ["email"]
+        read_logs(stream, change_logs(watched), spans, self._refresh, advance)
+
+    def _refresh(self, activities: list[Row], *, all_of_them: bool = False) -> None:
+        """Emit the leads of these activities, once there are enough for full calls."""
+        assert self._current is not None
+        self._changed |= {row["leadId"] for row in activities} - self._current
+        if all_of_them or len(self._changed) >= _IDS_AT_ONCE:
+            self._stream.fetch("id", sorted(self._changed))
+            if len(self._current) < _MOST_REMEMBERED:
+                self._current |= self._changed
+            self._changed.clear()

@@ -1,0 +1,119 @@
+"""Objects that are reached from the leads, by one narrow export of them all."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from typing_extensions import override
+
+from martech_core.errors import Unavailable
+from martech_core.extract.window import Window
+from tap_marketo.api import queue
+from tap_marketo.api.jobs import Export, between
+from tap_marketo.api.objects import look_up
+from tap_marketo.api.values import Row, Table, to_table
+from tap_marketo.streams.base import MarketoStream
+from tap_marketo.streams.exporter import ByDate, Exporter
+from tap_marketo.streams.leads import sample_leads
+from tap_marketo.streams.marks import Backlog
+from tap_marketo.streams.objects import MOST_REMEMBERED, Objects
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+
+class Link(NamedTuple):
+    kind: str
+    lead_field: str
+    #: The object's field that is looked up.
+    field: str
+
+
+_ROLES = Link("opportunities/roles", "id", "leadId")
+_OPPORTUNITY_ID = "externalOpportunityId"
+LINKS = {
+    "companies": Link("companies", "externalCompanyId", "externalCompanyId"),
+    "opportunities": Link("opportunities", "id", _OPPORTUNITY_ID),
+    "opportunity_roles": _ROLES,
+    "sales_persons": Link(
+        "salespersons", "externalSalesPersonId", "externalSalesPersonId"
+    ),
+}
+# Large, so that few calls go out with less than their 300 values.
+_BLOCK_BYTES = 2**20
+
+
+class LinkedObjects(Objects):
+    def __init__(self, tap: "TapMarketo", name: str) -> None:
+        self.link = LINKS[name]
+        super().__init__(tap, name, self.link.kind)
+        self._looked_up: set[Any] = set()
+
+    def follow(self, values: Sequence[Any]) -> None:
+        new = [v for v in dict.fromkeys(values) if v and v not in self._looked_up]
+        self.search(self.link.field, new)
+        if len(self._looked_up) < MOST_REMEMBERED:
+            self._looked_up.update(new)
+
+    @override
+    def read_all(self) -> None:
+        sync_linked([self])
+
+    @override
+    def sample_all(self) -> None:
+        fields = _lead_fields([self])
+        _follow([self], to_table(sample_leads(self, fields), fields))
+
+
+def sync_linked(streams: Sequence[LinkedObjects]) -> None:
+    api, fields = streams[0].api, _lead_fields(streams)
+    unfinished = [Backlog.load(stream.resumed) for stream in streams]
+    start = min(one.start for one in unfinished) if all(unfinished) else api.origin
+    backlog = Backlog(start, api.horizon)
+
+    def marks() -> dict[MarketoStream, Row]:
+        return dict.fromkeys(streams, backlog.dump())
+
+    def export(window: Window) -> Export:
+        dates = {"createdAt": between(window.start, window.end)}
+        return Export(queue.LEADS, fields, dates)
+
+    def take(_: Window, leads: Table) -> None:
+        _follow(streams, leads)
+
+    exporter = Exporter(streams, queue.LEADS, marks)
+    by_date = ByDate(
+        export, "createdAt", take, backlog.advance, fields, block_bytes=_BLOCK_BYTES
+    )
+    exporter.read_dates(backlog.due(api.horizon), by_date)
+    exporter.finish()
+
+
+def _lead_fields(streams: Sequence[LinkedObjects]) -> list[str]:
+    for stream in streams:
+        if stream.link.lead_field not in stream.api.lead_fields:
+            raise Unavailable(
+                f"Leads have no `{stream.link.lead_field}` to reach {stream.name} by. "
+                "Name the rows in `lookups`."
+            )
+    return sorted({"id", *(stream.link.lead_field for stream in streams)})
+
+
+def _follow(streams: Sequence[LinkedObjects], leads: Table) -> None:
+    by_name = {stream.name: stream for stream in streams}
+    roles, deals = (
+        by_name.pop("opportunity_roles", None),
+        by_name.pop("opportunities", None),
+    )
+    for stream in by_name.values():
+        stream.follow(leads[stream.link.lead_field])
+    if not (roles or deals):
+        return
+    # An opportunity is known only by its roles.
+    fields = list(dict.fromkeys([_OPPORTUNITY_ID, *(roles.asked if roles else ())]))
+    deal_ids = []
+    for page in look_up(streams[0].api, _ROLES.kind, _ROLES.field, leads["id"], fields):
+        deal_ids += [role.get(_OPPORTUNITY_ID) for role in page]
+        if roles:
+            roles.take(page)
+    if deals:
+        deals.follow(deal_ids)

@@ -1,0 +1,64 @@
+"""Reads the activity log by REST, which costs calls and no export quota."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+
+from martech_core.extract.engine import WindowEngine
+from martech_core.extract.sizer import Sizer
+from martech_core.extract.staged import Chunk, Staged
+from martech_core.extract.window import Order, Read, TooMany, Window
+from martech_core.times import to_rfc3339
+from tap_marketo.api.activities import Log
+from tap_marketo.api.values import JSON, TO_JSON, Row, seconds_of
+from tap_marketo.streams.base import MarketoStream
+
+_PAGES_PER_WINDOW = 50
+_PAGES_IN_A_SAMPLE = 5
+
+
+def read_logs(
+    stream: MarketoStream,
+    logs: Sequence[Log],
+    spans: Sequence[Window],
+    take: Callable[[list[Row]], None],
+    advance: Callable[[Window, int], None],
+) -> None:
+    """`take` the rows of each window, then `advance` by it and when it was read."""
+    api = stream.api
+
+    def fetch(order: Order) -> Read[Staged]:
+        window, staged = order.window, Staged()
+        api.wait_for(window.end + stream.lookback)
+        settled = window.end + stream.lookback >= api.horizon
+        made_at = max(api.http.now(), api.horizon if settled else 0)
+        sample: list[int] = []
+        pages = (log.pages(api, window.start, window.end) for log in logs)
+        for number, page in enumerate(chain.from_iterable(pages), 1):
+            stream.meter.note = f"page {number:,} from {to_rfc3339(window.start)}"
+            if order.abandoned.is_set():
+                break
+            if order.row_budget and page and staged.rows >= order.row_budget:
+                raise TooMany(sample)
+            sample = sample or [seconds_of(row["activityDate"]) for row in page]
+            staged.add(len(page), [Chunk("", len(page), TO_JSON.encode(page))])
+        return Read(staged, staged.rows, made_at)
+
+    size = api.limits.page_size
+    # Several queries have several first pages, which say nothing of the density.
+    sizer = Sizer(_PAGES_PER_WINDOW * size, page_rows=size if len(logs) == 1 else None)
+    workers = stream.config["max_concurrency"]
+    engine = WindowEngine(fetch, sizer, workers, api.http.retry, stream.name)
+    total, done = sum(span.length for span in spans), 0
+    for window, read in engine.read(spans):
+        for chunk in read.value.drain():
+            if chunk.rows:
+                take(JSON.decode(chunk.lines))
+        advance(window, read.made_at)
+        done += window.length
+        stream.meter.done = done / total
+
+
+def first_pages(stream: MarketoStream, log: Log, kept: int) -> Iterator[list[Row]]:
+    """For a sample: a few pages, from `start_date` or else `kept` seconds ago."""
+    start = stream.stop - kept if stream.start is None else stream.start
+    return islice(log.pages(stream.api, start, stream.stop), _PAGES_IN_A_SAMPLE)

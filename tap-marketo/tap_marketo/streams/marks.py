@@ -1,0 +1,54 @@
+"""A bookmark, and beside it the older stretch that is still to be read."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from martech_core.errors import MartechError
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.window import Window
+from martech_core.times import to_rfc3339, to_seconds
+from tap_marketo.api.values import Row
+
+
+@dataclass
+class Backlog:
+    """Old enough to be read once, from `start` up to `end`."""
+
+    start: int = 0
+    end: int = 0
+
+    @classmethod
+    def load(cls, saved: Row, start: int | None = None) -> Self:
+        if "history" not in saved:
+            return cls()
+        try:
+            ends = [to_seconds(saved["history"][key]) for key in ("read_until", "end")]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise MartechError(
+                "`history` in the state must hold the times `read_until` and `end`."
+            ) from None
+        return cls(max(ends[0], start or 0), ends[1])
+
+    def __bool__(self) -> bool:
+        return self.start < self.end
+
+    def dump(self) -> Row:
+        ends = {"read_until": to_rfc3339(self.start), "end": to_rfc3339(self.end)}
+        return {"history": ends} if self else {}
+
+    def due(self, stop: int) -> list[Window]:
+        end = min(self.end, stop)
+        return [Window(self.start, end)] if self.start < end else []
+
+    def advance(self, window: Window, _made_at: int = 0) -> None:
+        if window.start <= self.start:
+            self.start = max(self.start, window.end)
+
+
+@dataclass
+class Marks:
+    bookmark: Bookmark
+    history: Backlog
+
+    def dump(self) -> Row:
+        return self.bookmark.dump() | self.history.dump()

@@ -1,0 +1,273 @@
+"""Who is in each list, smart list and program. A whole read vouches for itself."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from typing_extensions import override
+
+from martech_core.errors import ServiceError, Unavailable
+from martech_core.extract.sizer import Sizer
+from martech_core.extract.window import Order, Read, Window
+from tap_marketo.api import queue
+from tap_marketo.api.errors import ApiError, QuotaSpent, UnsupportedFilter
+from tap_marketo.api.files import ExportFile
+from tap_marketo.api.jobs import Export
+from tap_marketo.api.objects import describe
+from tap_marketo.api.values import JSON, TO_JSON, Row, Table, to_table
+from tap_marketo.streams.base import Kinds, MarketoStream
+from tap_marketo.streams.exporter import Exporter
+from tap_marketo.streams.leads import included_fields
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+_NOT_FOUND = "1013"
+_GROUPS_IN_A_SAMPLE = 5
+_MOST_PROGRAMS = 10
+
+
+def program_ids(stream: MarketoStream) -> list[int]:
+    given = stream.config.get("program_ids")
+    return sorted(set(given or (row["id"] for row in stream.api.assets("programs"))))
+
+
+class Membership(MarketoStream):
+    """A group is a list or a program. Windows are runs of groups, by position."""
+
+    #: The field that holds the group's id, and the setting that chooses groups.
+    group_field: ClassVar[str]
+    setting: ClassVar[str]
+    export_kind: ClassVar[str] = queue.LEADS
+    groups_per_export: ClassVar[int] = 1
+
+    @abstractmethod
+    def all_groups(self) -> list[int]: ...
+
+    @abstractmethod
+    def export(self, groups: list[int]) -> Export: ...
+
+    def first_page(self, group: int) -> tuple[list[Row], bool] | None:
+        """Some members by REST, if it has them, and whether they are all."""
+        return None
+
+    def tables(self, file: ExportFile, groups: list[int]) -> Iterator[Table]:
+        for table in file.tables(["id"]):
+            yield table | {self.group_field: groups * len(table["id"])}
+
+    @cached_property
+    def member_fields(self) -> list[str]:
+        return [name for name in self.wanted if name != self.group_field]
+
+    @override
+    def narrowing(self) -> list[Any]:
+        return [sorted(set(self.config.get(self.setting, ()))) or "all"]
+
+    def _groups(self) -> list[int]:
+        return sorted(set(self.config.get(self.setting) or self.all_groups()))
+
+    @override
+    def extract(self) -> None:
+        groups = self._groups()
+        done = self.resumed.get("read_through")
+        marks = {} if done is None else {"read_through": done}
+        exporter = Exporter([self], self.export_kind, lambda: {self: marks})
+        resumed = bool(marks or exporter.pending)
+
+        def export(window: Window) -> Export:
+            return self.export(groups[window.start : window.end])
+
+        def fetch(order: Order) -> Read[Iterator[Table]]:
+            part = groups[order.window.start : order.window.end]
+            with self._explained(part):
+                small = order.window not in exporter.pending and self._whole(part[0])
+                if small:
+                    return Read(small, 0)
+                file = exporter.export(order, export(order.window))
+            return Read(self.tables(file, part), 0)
+
+        def take(window: Window, tables: Iterator[Table]) -> None:
+            for table in tables:
+                self.put(table)
+            marks["read_through"] = groups[window.end - 1]
+
+        start = sum(done is not None and group <= done for group in groups)
+        spans = [Window(start, len(groups))] if start < len(groups) else []
+        sizer = Sizer(1, longest=self.groups_per_export)
+        try:
+            exporter.read(spans, sizer, export, fetch, take)
+        except ServiceError as error:
+            # Or the groups before one that keeps failing would never be read again.
+            if not isinstance(error, QuotaSpent):
+                marks.clear()
+                exporter.save()
+            raise
+        marks.clear()
+        exporter.finish()
+        if resumed:
+            self.logger.info("%s was resumed, so it is not vouched for.", self.name)
+        else:
+            self.mark_complete(**{self.group_field: groups})
+
+    def _whole(self, group: int) -> Iterator[Table] | None:
+        """A group that fits in one call is a snapshot too, and needs no export."""
+        if not (page := self.first_page(group)) or not page[1]:
+            return None
+        # It may wait behind many exports, and text is far smaller than objects.
+        packed = TO_JSON.encode(self._table(page[0], group))
+        return map(JSON.decode, [packed])
+
+    def _table(self, rows: Sequence[Row], group: int) -> Table:
+        return to_table(rows, self.member_fields) | {
+            self.group_field: [group] * len(rows)
+        }
+
+    def page_of(self, path: str, fields: list[str]) -> tuple[list[Row], bool]:
+        pages = self.api.pages(path, {"fields": fields})
+        rows = next(pages)
+        if len(rows) >= self.api.limits.page_size:
+            return rows, False
+        # A short page can have a token, which may lead to nothing.
+        return rows, not any(pages)
+
+    @contextmanager
+    def _explained(self, groups: list[int]) -> Iterator[None]:
+        try:
+            yield
+        except UnsupportedFilter as error:
+            raise Unavailable(
+                f"{error} Ask Adobe support to switch on the smart list filter."
+            ) from None
+        except ApiError as error:
+            ids = ", ".join(map(str, groups))
+            hint = f" Check `{self.setting}`." if error.code == _NOT_FOUND else ""
+            raise ServiceError(f"{self.group_field} {ids}: {error}{hint}") from None
+
+    @override
+    def sample(self) -> None:
+        groups = self._groups()[:_GROUPS_IN_A_SAMPLE]
+        # Every group is tried before a row can end the sample.
+        for table in [self._sample(group) for group in groups]:
+            self.put(table)
+
+    def _sample(self, group: int) -> Table:
+        with self._explained([group]):
+            if not (page := self.first_page(group)):
+                self.api.exports.try_out(self.export([group]))
+            return self._table(page[0] if page else [], group)
+
+
+class LeadsIn(Membership):
+    stream_name: ClassVar[str]
+
+    def __init__(self, tap: "TapMarketo") -> None:
+        field = self.group_field
+        kinds: Kinds = {field: "integer", **included_fields(tap)}
+        super().__init__(tap, self.stream_name, kinds, keys=[field, "id"])
+
+
+class ListLeads(LeadsIn):
+    stream_name, group_field, setting = "list_leads", "listId", "list_ids"
+
+    @override
+    def all_groups(self) -> list[int]:
+        pages = self.api.pages("/rest/v1/lists.json", {})
+        return [row["id"] for page in pages for row in page]
+
+    @override
+    def first_page(self, group: int) -> tuple[list[Row], bool]:
+        return self.page_of(f"/rest/v1/lists/{group}/leads.json", self.member_fields)
+
+    @override
+    def export(self, groups: list[int]) -> Export:
+        return Export(queue.LEADS, self.member_fields, {"staticListId": groups[0]})
+
+
+class SmartListLeads(LeadsIn):
+    stream_name, group_field = "smart_list_leads", "smartListId"
+    setting = "smart_list_ids"
+
+    @override
+    def all_groups(self) -> list[int]:
+        return [row["id"] for row in self.api.assets("smartLists")]
+
+    @override
+    def export(self, groups: list[int]) -> Export:
+        return Export(queue.LEADS, self.member_fields, {"smartListId": groups[0]})
+
+
+class ProgramLeads(LeadsIn):
+    stream_name, group_field, setting = "program_leads", "programId", "program_ids"
+    export_kind = queue.MEMBERS
+
+    @override
+    def all_groups(self) -> list[int]:
+        return program_ids(self)
+
+    @override
+    def first_page(self, group: int) -> tuple[list[Row], bool]:
+        return self.page_of(f"/rest/v1/leads/programs/{group}.json", self.member_fields)
+
+    @cached_property
+    def _shadowed(self) -> list[str]:
+        """In an export, `createdAt` and the like are the member's, not the lead's."""
+        of_members = describe(self.api, "programs/members").kinds
+        return [name for name in self.member_fields if name in of_members]
+
+    @override
+    def export(self, groups: list[int]) -> Export:
+        fields = [f for f in self.member_fields if f not in {"id", *self._shadowed}]
+        return Export(queue.MEMBERS, ["leadId", *fields], {"programId": groups[0]})
+
+    @override
+    def tables(self, file: ExportFile, groups: list[int]) -> Iterator[Table]:
+        if self._shadowed:
+            self.logger.info(
+                "%s: %s cost a call for each 300 leads. Deselect them to save those.",
+                self.name,
+                " and ".join(self._shadowed),
+            )
+        for table in file.tables(["leadId"], 2**20):
+            ids = table["leadId"]
+            table.update({"id": ids, self.group_field: groups * len(ids)})
+            if self._shadowed:
+                found = self.api.leads("id", ids, ["id", *self._shadowed])
+                by_id = {str(lead["id"]): lead for lead in found}
+                leads = [by_id.get(one, {}) for one in ids]
+                table.update(to_table(leads, self._shadowed))
+            yield table
+
+
+class ProgramMembers(Membership):
+    group_field, setting = "programId", "program_ids"
+    export_kind, groups_per_export = queue.MEMBERS, _MOST_PROGRAMS
+
+    def __init__(self, tap: "TapMarketo") -> None:
+        kinds = describe(tap.api, "programs/members").kinds
+        super().__init__(tap, "program_members", kinds, keys=["programId", "leadId"])
+
+    @override
+    def all_groups(self) -> list[int]:
+        return program_ids(self)
+
+    @override
+    def export(self, groups: list[int]) -> Export:
+        return Export(queue.MEMBERS, self.member_fields, {"programIds": groups})
+
+    @override
+    def tables(self, file: ExportFile, groups: list[int]) -> Iterator[Table]:
+        return file.tables(self.keys)
+
+    @override
+    def _sample(self, group: int) -> Table:
+        with self._explained([group]):
+            leads = self.api.get(f"/rest/v1/leads/programs/{group}.json", fields="id")
+            rows = leads and self.api.get(
+                f"/rest/v1/programs/{group}/members.json",
+                filterType="leadId",
+                filterValues=[lead["id"] for lead in leads[: self.limit]],
+                fields=self.member_fields,
+            )
+        return self._table(rows, group)

@@ -1,0 +1,219 @@
+"""Custom objects, opportunities, companies and their kin.
+
+REST cannot list them. They are reached by `lookups`, by export, or from the leads.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from typing_extensions import override
+
+from martech_core.errors import ConfigError
+from martech_core.extract.window import Window
+from martech_core.names import distinct_names
+from tap_marketo.api.criteria import matching
+from tap_marketo.api.errors import ApiError
+from tap_marketo.api.jobs import Export, between
+from tap_marketo.api.objects import (
+    MOST_VALUES,
+    Description,
+    custom_object,
+    describe,
+    look_up,
+)
+from tap_marketo.api.values import Row, Table, plain, to_rows
+from tap_marketo.streams.base import MarketoStream, entries_for, fields_by_kind
+from tap_marketo.streams.exporter import ByDate, Exporter
+from tap_marketo.streams.leads import sample_leads
+from tap_marketo.validation import require_streams
+
+if TYPE_CHECKING:
+    from tap_marketo.tap import TapMarketo
+
+CUSTOM_PREFIX = "custom_object_"
+ACCOUNT_LISTS = "named_account_lists"
+_ACCOUNT_LISTS_PATH = "namedAccountLists"
+_ACCOUNT_LIST = Description(
+    fields_by_kind(
+        string="marketoGUID name type",
+        boolean="updateable",
+        datetime="createdAt updatedAt",
+    ),
+    ["marketoGUID", "name"],
+    "marketoGUID",
+    None,
+)
+# Remembering a row only saves emitting it twice, so memory comes first.
+MOST_REMEMBERED = 300_000
+
+
+class Objects(MarketoStream):
+    def __init__(
+        self,
+        tap: "TapMarketo",
+        name: str,
+        kind: str,
+        description: Description | None = None,
+        replication_key: str | None = None,
+    ) -> None:
+        self.kind = kind
+        self.about = description or describe(tap.api, kind)
+        key = self.about.id_field or "marketoGUID"
+        kinds = self.about.kinds | {key: self.about.kinds.get(key, "string")}
+        super().__init__(tap, name, kinds, keys=[key], replication_key=replication_key)
+        self._emitted: set[Any] = set()
+
+    @cached_property
+    def asked(self) -> list[str]:
+        """The fields to read."""
+        return list(dict.fromkeys([*self.wanted, *(c.field for c in self.criteria)]))
+
+    @cached_property
+    def searches(self) -> list[tuple[str, Sequence[Any]]]:
+        """The lookups that replace a full read, if any."""
+        searchable = [*self.about.searchable, "idField", "dedupeFields"]
+        if (lookups := self.lookups(searchable)) or self.replication_key:
+            return lookups
+        # Of all comparisons, Marketo can make only this one.
+        fields = {plain(name): name for name in self.about.searchable}
+        equal: list[tuple[str, Sequence[Any]]] = [
+            (fields[plain(one["field"])], [one["value"]])
+            for one in entries_for(self.config, "criteria", self.name)
+            if one["comparison"] == "EQ" and plain(one["field"]) in fields
+        ]
+        return equal[:1]
+
+    def search(self, field: str, values: Iterable[Any]) -> None:
+        for page in look_up(self.api, self.kind, field, values, self.asked):
+            self.take(page)
+
+    def take(self, rows: Iterable[Row]) -> None:
+        by_key = {row.get(self.keys[0]): row for row in matching(rows, self.criteria)}
+        self.put_rows([row for key, row in by_key.items() if key not in self._emitted])
+        if len(self._emitted) < MOST_REMEMBERED:
+            self._emitted.update(by_key)
+
+    def read_all(self) -> None:
+        raise ConfigError(
+            f"Marketo can only look {self.name} up. Add an entry to `lookups`, with "
+            f"one of the fields {', '.join(self.about.searchable)}."
+        )
+
+    def sample_all(self) -> None:
+        self.read_all()
+
+    @override
+    def extract(self) -> None:
+        if not self.searches:
+            return self.read_all()
+        for field, values in self.searches:
+            self.search(field, values)
+        return self.mark_complete()
+
+    @override
+    def sample(self) -> None:
+        if not self.searches:
+            self.sample_all()
+        for field, values in self.searches:
+            self.search(field, values[:MOST_VALUES])
+
+
+class ExportedObjects(Objects):
+    """A custom object that is linked to leads, which is what an export needs."""
+
+    @override
+    def read_all(self) -> None:
+        origin = 0 if self.resumed or self.start is not None else self.api.origin
+        bookmark = self.load(self.resumed, origin)
+        kind = f"/bulk/v1/{self.kind}"
+        exporter = Exporter([self], kind, lambda: {self: bookmark.dump()})
+
+        def export(window: Window) -> Export:
+            dates = {"updatedAt": between(window.start, window.end)}
+            return Export(kind, self.asked, dates)
+
+        def take(_: Window, table: Table) -> None:
+            if self.criteria:
+                self.put_rows(matching(to_rows(table), self.criteria))
+            else:
+                self.put(table)
+
+        by_date = ByDate(export, "updatedAt", take, bookmark.advance, self.keys)
+        exporter.read_dates(self.due(bookmark), by_date)
+        exporter.finish()
+
+    @override
+    def sample_all(self) -> None:
+        leads = sample_leads(self, ["id"])
+        self.search(str(self.about.lead_link), [lead["id"] for lead in leads])
+
+
+class NamedAccountLists(Objects):
+    def __init__(self, tap: "TapMarketo") -> None:
+        super().__init__(tap, ACCOUNT_LISTS, _ACCOUNT_LISTS_PATH, _ACCOUNT_LIST)
+
+    def rows(self) -> Iterator[Row]:
+        path = f"/rest/v1/{self.kind}.json"
+        for field, values in self.searches:
+            by = {"name": "dedupeFields", "marketoGUID": "idField"}.get(field, field)
+            for page in look_up(self.api, self.kind, by, values):
+                yield from page
+        try:
+            for page in () if self.searches else self.api.pages(path, {}):
+                yield from page
+        except ApiError:
+            raise ConfigError(
+                "This instance does not list its named account lists. Name them in "
+                f"`lookups`, with the stream {ACCOUNT_LISTS} and the field name."
+            ) from None
+
+    @override
+    def extract(self) -> None:
+        self.take(self.rows())
+        self.mark_complete()
+
+    @override
+    def sample(self) -> None:
+        self.extract()
+
+
+class NamedAccounts(Objects):
+    """The accounts that are in a named account list."""
+
+    def __init__(self, tap: "TapMarketo") -> None:
+        super().__init__(tap, "named_accounts", "namedaccounts")
+        self._lists = NamedAccountLists(tap)
+
+    @override
+    def read_all(self) -> None:
+        for one in self._lists.rows():
+            guid = quote(one["marketoGUID"], safe="")
+            path = f"/rest/v1/namedAccountList/{guid}/namedAccounts.json"
+            for page in self.api.pages(path, {"fields": self.asked}):
+                self.take(page)
+
+
+def is_custom(name: str) -> bool:
+    return name.startswith(CUSTOM_PREFIX)
+
+
+def custom_objects(tap: "TapMarketo") -> Iterator[Objects]:
+    listed = tap.api.get("/rest/v1/customobjects.json")
+    oldest_first = sorted(
+        listed, key=lambda one: (one.get("createdAt", ""), one["name"])
+    )
+    api_names = [one["name"] for one in oldest_first]
+    names = distinct_names(((name, name) for name in api_names), CUSTOM_PREFIX)
+    for setting in ("lookups", "criteria"):
+        require_streams(tap.config, setting, names, is_custom)
+    for name, kind in zip(names, map(custom_object, api_names), strict=True):
+        if not tap.selection.may_want([name], by_default=True):
+            continue
+        about = describe(tap.api, kind)
+        exportable = about.lead_link and "updatedAt" in about.kinds
+        if exportable and not entries_for(tap.config, "lookups", name):
+            yield ExportedObjects(tap, name, kind, about, "updatedAt")
+        else:
+            yield Objects(tap, name, kind, about)

@@ -1,0 +1,180 @@
+"""The tap: its streams, and which of them share their work."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+from typing_extensions import override
+
+from martech_core.console import Finding, attempt
+from martech_core.errors import ConfigError
+from martech_core.extract.selection import matches
+from martech_core.sdk.stream import TapStream
+from martech_core.sdk.tap import Family, MartechTap, Task
+from martech_core.times import HOUR, to_rfc3339
+from tap_marketo.api import Limits, Marketo, queue
+from tap_marketo.api.errors import UnsupportedFilter
+from tap_marketo.api.jobs import Export, between
+from tap_marketo.settings import SETTINGS
+from tap_marketo.streams import memberships, objects
+from tap_marketo.streams.activities import (
+    ActivityStream,
+    AllActivities,
+    LeadMerges,
+    typed_streams,
+)
+from tap_marketo.streams.assets import asset_streams
+from tap_marketo.streams.changes import DeletedLeads, LeadChanges
+from tap_marketo.streams.custom import CustomStream, Endpoint
+from tap_marketo.streams.feeds import sync_activities
+from tap_marketo.streams.leads import Leads
+from tap_marketo.streams.linked import LINKS, LinkedObjects, sync_linked
+from tap_marketo.streams.programs import Programs
+from tap_marketo.validation import require_coherent, require_streams
+
+Maker = Callable[["TapMarketo"], TapStream]
+
+_USUAL: dict[str, Maker] = {
+    "activities": AllActivities,
+    "deleted_leads": DeletedLeads,
+    "lead_merges": LeadMerges,
+    "leads": Leads,
+    "programs": Programs,
+}
+_OBJECTS: dict[str, Maker] = {
+    **{name: partial(LinkedObjects, name=name) for name in LINKS},
+    "named_accounts": objects.NamedAccounts,
+    objects.ACCOUNT_LISTS: objects.NamedAccountLists,
+}
+_COSTLY: dict[str, Maker] = {
+    "lead_changes": LeadChanges,
+    "list_leads": memberships.ListLeads,
+    "program_leads": memberships.ProgramLeads,
+    "program_members": memberships.ProgramMembers,
+    "smart_list_leads": memberships.SmartListLeads,
+    **_OBJECTS,
+}
+_EXPORTING = ["leads", "activities", "activities_*", "lead_merges", "program_members"]
+_EXPORTING += ["smart_list_leads", *LINKS]
+
+
+class TapMarketo(MartechTap):
+    """Extracts leads, activities, memberships and assets from Adobe Marketo Engage."""
+
+    name = "tap-marketo"
+    package_name = "martech-tap-marketo"
+    config_jsonschema = SETTINGS
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        config = self.config
+        require_coherent(config)
+        for setting, also in {"lookups": "leads", "criteria": "programs"}.items():
+            known = [also, *_OBJECTS]
+            require_streams(config, setting, known, lambda n: not objects.is_custom(n))
+        self.api = Marketo(
+            config["endpoint"],
+            config["client_id"],
+            config["client_secret"],
+            limits=Limits(**{one.name: config[one.name] for one in fields(Limits)}),
+            http=self.http,
+            partner_id=config.get("partner_id"),
+            user_agent=config.get("user_agent"),
+        )
+
+    @override
+    def families(self) -> list[Family]:
+        def one(name: str, make: Maker, *, by_default: bool = True) -> Family:
+            return Family([name], lambda: [make(self)], by_default)
+
+        assets = asset_streams(self)
+        families = [
+            *(one(name, make) for name, make in _USUAL.items()),
+            *(one(name, make, by_default=False) for name, make in _COSTLY.items()),
+            Family([stream.name for stream in assets], lambda: assets),
+            Family(["activities_*"], partial(typed_streams, self), by_default=False),
+            Family(
+                [f"{objects.CUSTOM_PREFIX}*"],
+                partial(objects.custom_objects, self),
+                by_default=False,
+            ),
+        ]
+        for entry in self.config.get("custom_streams", ()):
+            if any(matches(entry["name"], family.names) for family in families):
+                raise ConfigError(
+                    f"`custom_streams`: the name {entry['name']} is taken. Use another."
+                )
+            make = partial(CustomStream, endpoint=Endpoint(entry))
+            families.append(one(entry["name"], make))
+        return families
+
+    @override
+    def tasks(self, streams: Sequence[TapStream]) -> Iterable[Task]:
+        activities = [s for s in streams if isinstance(s, ActivityStream)]
+        linked = [s for s in streams if isinstance(s, LinkedObjects) and not s.searches]
+        shared = [
+            Task(activities, partial(sync_activities, activities)),
+            Task(linked, partial(sync_linked, linked)),
+        ]
+        alone = [s for s in streams if s not in activities and s not in linked]
+        # Exports spend most of their time waiting, so they start first.
+        alone.sort(key=lambda stream: not isinstance(stream, Leads))
+        return [*(task for task in shared if task.streams), *super().tasks(alone)]
+
+    @override
+    def check_connection(self) -> Iterator[Finding]:
+        login = attempt("Credentials", self._check_login)
+        yield login
+        if not login.ok:
+            return
+        calls = attempt("API calls", self._check_calls)
+        yield calls
+        if calls.ok and self.selection.may_want(_EXPORTING, by_default=True):
+            yield attempt("Export quota", self._check_exports)
+        if calls.ok and self.selection.may_want(["leads"], by_default=True):
+            yield attempt("updatedAt filter", self._check_filter)
+
+    def _check_login(self) -> None:
+        self.api.token.get()
+
+    def _check_calls(self) -> str:
+        self.api.budget.spend(beyond=False)
+        return self._calls_used()
+
+    def _check_exports(self) -> str:
+        self.api.exports.queue.require_quota()
+        return self._exports_used()
+
+    def _check_filter(self) -> str:
+        now = self.api.http.now()
+        export = Export(queue.LEADS, ["id"], {"updatedAt": between(now - HOUR, now)})
+        try:
+            self.api.exports.try_out(export)
+        except UnsupportedFilter:
+            # The fallback needs a permission of its own.
+            next(self.api.lead_changes(["email"], to_rfc3339(now)), None)
+            return "Off. Edits are found in the change log instead."
+        return "On."
+
+    def _calls_used(self) -> str:
+        used, most = self.api.budget.used, self.api.limits.max_daily_calls
+        return f"The instance made {used:,} calls today (`max_daily_calls`: {most:,})."
+
+    def _exports_used(self) -> str:
+        used = self.api.exports.queue.used_today() / queue.MB
+        return (
+            f"This API user has exported {used:,.1f} MB today (`max_daily_export_mb`: "
+            f"{self.api.limits.max_daily_export_mb:g})."
+        )
+
+    @override
+    def summary(self) -> Iterator[str]:
+        yield from super().summary()
+        if self.api.budget.used is not None:
+            yield self._calls_used()
+        exports = self.api.exports.queue
+        if exports.listed:
+            size = sum(exports.sizes) / queue.MB
+            yield f"{len(exports.sizes):,} exports, {size:,.1f} MB."
+            yield self._exports_used()

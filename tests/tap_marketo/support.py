@@ -1,0 +1,61 @@
+"""What the tests of tap-marketo share."""
+
+from datetime import timedelta
+
+from tests.support.cli import QUICK_RETRIES, select
+
+TAP = "tap-marketo"
+
+
+def config_for(marketo, **settings):
+    """Settings for the sandbox, with no time lost on polling or on the rate limit."""
+    marketo.limits.calls_per_window = 10**6
+    quick = {"poll_interval_seconds": 0.01, "max_calls_per_20_seconds": 10**6}
+    connection = {
+        "endpoint": marketo.url,
+        "client_id": marketo.client_id,
+        "client_secret": marketo.client_secret,
+    }
+    return connection | quick | QUICK_RETRIES | settings
+
+
+class Tap:
+    """Runs the executable against one instance."""
+
+    def __init__(self, cli, marketo):
+        self.cli, self.marketo = cli, marketo
+
+    def config(self, *streams, **settings):
+        chosen = {"streams": list(streams)} if streams else {}
+        return config_for(self.marketo, **chosen, **settings)
+
+    def __call__(self, *streams, args=(), state=None, catalog=None, code=0, **settings):
+        config = self.config(*streams, **settings)
+        return self.cli.run(TAP, config, *args, state=state, catalog=catalog, code=code)
+
+    def start(self, *streams, state=None, **settings):
+        return self.cli.start(TAP, self.config(*streams, **settings), state=state)
+
+    def catalog(self, **fields):
+        """Selects these streams, each with these fields or, for None, all."""
+        return select(self.cli.discover(TAP, self.config(*fields)), fields)
+
+    def ago(self, days=0, **span):
+        moment = self.marketo.clock.now() - timedelta(days, **span)
+        return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def jobs(self, status="Completed"):
+        return [job for job in self.marketo.exports.jobs if job.status == status]
+
+
+def ids(run, stream=None, key="id"):
+    return sorted(record[key] for record in run.records(stream))
+
+
+def bookmark(run, stream):
+    return run.state["bookmarks"].get(stream, {})
+
+
+def complete(run):
+    """The streams that the run vouched for."""
+    return run.state["martech"]["complete"]
