@@ -27,3 +27,10 @@ def program(name, *folders):
     """The path of an installed program."""
     path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", *map(str, folders)])
     return shutil.which(name, path=path) or lacking(name)
+
+
+def tool(name):
+    """The bin folder of one of the environments that `make test-outside` installs."""
+    if not (ROOT / ".tools" / name / "installed").exists():
+        lacking(f".tools/{name}")
+    return ROOT / ".tools" / name / "bin"
