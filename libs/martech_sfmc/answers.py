@@ -1,13 +1,13 @@
 """Reads SOAP answers with lxml. zeep is far slower, and misreads real ones."""
 
-import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar, cast
 
 from lxml import etree
 
-from martech_core.errors import Uncertain
+from martech_core.errors import ServiceError, Uncertain
+from martech_sfmc.characters import disguise, needs_disguise, undisguise
 from martech_sfmc.envelopes import PARTNER
 
 T = TypeVar("T")
@@ -15,48 +15,88 @@ Element = etree._Element
 
 #: Prefix a local name with this.
 NS = f"{{{PARTNER}}}"
+_DEEPEST = 32
 
-_ILLEGAL = re.compile(
-    rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#x0*(1?[0-9A-Fa-f]);|&#0*([12]?[0-9]|3[01]);"
-)
-# XML has no place for control characters, so they cross the parser as these, which
-# Unicode sets aside for such use. NUL is dropped, as PostgreSQL refuses it.
-_STAND_IN = 0xFDD0
-_RESTORE = {_STAND_IN + code: code or None for code in range(32)}
-# A tree takes ten times the memory of its text, so threads take turns.
-_one_tree = threading.Lock()
+#: Parsing takes ten times the memory of the text, so threads take turns.
+parsing = threading.RLock()
 
 
 def read_message(body: bytes, read: Callable[[Element], T]) -> T:
     """Apply `read` to the element in the SOAP body. It must return plain data."""
-    body = _keep_carriage_returns(body)
-    with _one_tree:
-        if (message := _parse(body)) is not None:
+    with parsing:
+        if not needs_disguise(body) and (message := _parse(body)) is not None:
             return read(message)
-        if (message := _parse(_ILLEGAL.sub(_stand_in, body))) is not None:
-            return cast(T, _restored(read(message)))
+        if (message := _parse(disguise(body))) is not None:
+            return cast(T, undisguise(read(message)))
     raise Uncertain("the answer is cut short, or is not SOAP")
 
 
-def plain(element: Element) -> dict[str, Any]:
-    """An object's text by dotted name, such as `Client.ID`. Nil and empty are None."""
+def plain(
+    element: Element, whole: Collection[str] = (), _depth: int = 0
+) -> dict[str, Any]:
+    """An object's text by dotted name, such as `Client.ID`. Nil and empty are None.
+
+    A name that repeats has a list. So has an object whose folded name is in `whole`.
+    """
+    if _depth > _DEEPEST:
+        raise ServiceError(f"The answer is nested more than {_DEEPEST} deep.")
     values: dict[str, Any] = {}
     for child in element.iterchildren(f"{NS}*"):
         name = child.tag[len(NS) :]
-        if name == "PartnerProperties":
-            values[child.findtext(f"{NS}Name", "")] = (
-                child.findtext(f"{NS}Value") or None
-            )
-        elif len(child):
-            values |= {f"{name}.{inner}": text for inner, text in plain(child).items()}
+        if not len(child):
+            _add(values, name, child.text or None)
+        elif name == "PartnerProperties":
+            pair = plain(child, (), _depth + 1)
+            _add(values, pair.get("Name") or "", pair.get("Value"))
+        elif whole and fold(name) in whole:
+            _add(values, name, [plain(child, (), _depth + 1)])
         else:
-            values[name] = child.text
+            for inner, text in plain(child, (), _depth + 1).items():
+                _add(values, f"{name}.{inner}", text)
     return values
+
+
+def _add(values: dict[str, Any], name: str, value: Any) -> None:
+    if name not in values:
+        values[name] = value
+        return
+    if not isinstance(values[name], list):
+        values[name] = [values[name]]
+    values[name] += value if isinstance(value, list) else [value]
+
+
+def row_values(result: Element, names: Sequence[str]) -> list[Any]:
+    """The text of an object's properties, or of a Data Extension row's columns."""
+    wanted = [fold(name) for name in names]
+    if result.findtext(f"{NS}Type") == "DataExtensionObject" or (
+        result.find(f"{NS}Properties/{NS}Property") is not None
+    ):
+        cells = result.iter(f"{NS}Property", f"{NS}Key")
+        found = {
+            cell.findtext(f"{NS}Name", ""): cell.findtext(f"{NS}Value") or None
+            for cell in cells
+        }
+        if not found:
+            raise ServiceError("Marketing Cloud sent a row with no columns.")
+    else:
+        found = plain(result, wanted)
+    folded = {fold(name): text for name, text in found.items()}
+    return [folded.get(name) for name in wanted]
+
+
+def fold(name: str) -> str:
+    """Marketing Cloud ignores the case of names, and pads some."""
+    return name.strip().lower()
 
 
 def _parse(body: bytes) -> Element | None:
     parser = etree.XMLParser(
-        resolve_entities=False, no_network=True, huge_tree=True, collect_ids=False
+        resolve_entities=False,
+        no_network=True,
+        huge_tree=True,
+        collect_ids=False,
+        remove_comments=True,
+        remove_pis=True,
     )
     try:
         root = etree.fromstring(body, parser)
@@ -66,36 +106,3 @@ def _parse(body: bytes) -> Element | None:
     if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         return None
     return root.find("{*}Body/*")
-
-
-def _keep_carriage_returns(body: bytes) -> bytes:
-    """A parser would turn each into a line feed."""
-    if b"\r" not in body:
-        return body
-    start, end = body.find(b"<Results"), body.rfind(b"</Results>")
-    if not 0 <= start < end:
-        return body
-    return body[:start] + body[start:end].replace(b"\r", b"&#13;") + body[end:]
-
-
-def _stand_in(match: re.Match[bytes]) -> bytes:
-    hexadecimal, decimal = match.groups()
-    code = (
-        int(hexadecimal, 16)
-        if hexadecimal
-        else int(decimal)
-        if decimal
-        else match[0][0]
-    )
-    return chr(_STAND_IN + code).encode()
-
-
-def _restored(value: Any) -> Any:
-    if isinstance(value, str):
-        return value.translate(_RESTORE)
-    if isinstance(value, dict):
-        return {key: _restored(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        items = [_restored(item) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    return value

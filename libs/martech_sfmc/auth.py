@@ -13,6 +13,7 @@ from martech_core.net.answer import Answer
 from martech_core.net.http import Http
 from martech_core.net.token import Token
 from martech_core.net.urls import is_loopback, require_safe_url
+from martech_core.redaction import add_secret
 from martech_sfmc.server_time import ServerTime
 
 _DOMAIN = "marketingcloudapis.com"
@@ -72,7 +73,14 @@ class Unit:
         #: As asked for. None is the unit that made the package.
         self.mid = mid
         self.token = Token(self._fetch_token)
+        #: Which of a legacy package's two tokens SOAP takes is not documented, so a
+        #: refusal of one is followed by the other.
+        self.prefers_legacy_token = False
         self._grant: Mapping[str, Any] = {}
+
+    @property
+    def legacy_token(self) -> str | None:
+        return self._grant.get("legacyToken") if self.prefers_legacy_token else None
 
     @property
     def scopes(self) -> frozenset[str] | None:
@@ -110,7 +118,7 @@ class Unit:
     def _fetch_token(self) -> tuple[str, float]:
         config = self.tenant.config
         if self.tenant.legacy:
-            path, names = "v1/requestToken", ("accessToken", "expiresIn")
+            path, names = "v1/requestToken?legacy=1", ("accessToken", "expiresIn")
             body = {
                 "clientId": config["client_id"],
                 "clientSecret": config["client_secret"],
@@ -127,6 +135,7 @@ class Unit:
         grant = self.http.call("Signing in", lambda _: request, self._read_grant)
         if not isinstance(grant, dict) or not all(grant.get(name) for name in names):
             raise ServiceError("The answer holds no token. Check `auth_uri`.")
+        add_secret(grant.get("legacyToken") or "")
         self._grant = grant
         # A request may wait a while for its turn before it is sent.
         return grant[names[0]], 0.95 * float(grant[names[1]])

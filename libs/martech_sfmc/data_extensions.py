@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from martech_core.errors import ServiceError
-from martech_sfmc.answers import NS, Element
+from martech_sfmc.answers import fold
 from martech_sfmc.auth import Unit
 from martech_sfmc.envelopes import where
-from martech_sfmc.soap import Cursor, retrieve_all
+from martech_sfmc.pages import TextColumns as TextColumns  # noqa: PLC0414
+from martech_sfmc.rest import get
+from martech_sfmc.soap import PAGE_ROWS, Cursor, retrieve_all
 
 #: A hidden row number. It may change when the Data Extension is overwritten.
 ROW_KEY = "_CustomObjectKey"
@@ -26,8 +29,13 @@ COLUMN_PROPERTIES = (
     "DefaultValue",
 )
 
-#: For each column asked for, each row's text. Null and empty text are both None.
-TextColumns = dict[str, list[str | None]]
+_SHARED_FOLDERS = (
+    "shared_data",
+    "shared_dataextension",
+    "shared_salesforcedataextension",
+    "synchronizeddataextension",
+)
+_PAGE_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,30 +82,47 @@ def row_cursor(unit: Unit, key: str, names: Sequence[str], **options: Any) -> Cu
 
 
 def row_pages(cursor: Cursor, names: Sequence[str]) -> Iterator[TextColumns]:
-    return cursor.pages(lambda answered: _text_columns(answered, names))
+    return cursor.columns(names)
 
 
-def _text_columns(answered: Element, names: Sequence[str]) -> TextColumns:
-    texts = [node.text for node in answered.iter(f"{NS}Name", f"{NS}Value")]
-    rows = sum(1 for _ in answered.iterchildren(f"{NS}Results"))
-    width = 2 * len(names)
-    # Where every row lists the same columns in the same order, slices do the work.
-    order = texts[0:width:2]
-    if len(texts) == rows * width and texts[0::2] == order * rows:
-        found = {_fold(name): texts[2 * i + 1 :: width] for i, name in enumerate(order)}
-        if found.keys() == set(map(_fold, names)):
-            return {name: found[_fold(name)] for name in names}
-    cells = [
-        {
-            _fold(cell.findtext(f"{NS}Name")): cell.findtext(f"{NS}Value") or None
-            for cell in result.iter(f"{NS}Property", f"{NS}Key")
-        }
-        for result in answered.iterchildren(f"{NS}Results")
-    ]
-    if not all(cells):
-        raise ServiceError("Marketing Cloud sent a row with no columns.")
-    return {name: [row.get(_fold(name)) for row in cells] for name in names}
+def page_rows(columns: Iterable[Column]) -> int:
+    """A page size at which a wide Data Extension's answer is still a few megabytes."""
+    # Tags and name, and a guess at the value.
+    sizes = (55 + len(c.name) + _longest(c) // 8 for c in columns)
+    return max(50, min(PAGE_ROWS, _PAGE_BYTES // (200 + sum(sizes))))
 
 
-def _fold(name: str | None) -> str:
-    return (name or "").strip().lower()
+def _longest(column: Column) -> int:
+    return column.max_length or (4000 if column.type == "Text" else 50)
+
+
+def row_count(unit: Unit, key: str) -> int:
+    """SOAP cannot count."""
+    path = f"data/v1/customobjectdata/key/{quote(key, safe='')}/rowset"
+    answer = get(unit, path, {"$pageSize": 1})
+    if not isinstance(answer, dict) or not isinstance(answer.get("count"), int):
+        raise ServiceError("The rowset's answer holds no count.")
+    return int(answer["count"])
+
+
+def read_address(key: str, name: str, others: Iterable[tuple[str, str]]) -> str:
+    """What to give `row_cursor`. `others` are the unit's other keys and names.
+
+    A Retrieve takes a key or a name, and which of the two wins is not documented.
+    """
+    taken = {fold(label) for other in others for label in other}
+    for address in (key, name):
+        if fold(address) not in taken:
+            return address
+    raise ServiceError(
+        f"The Data Extension {name!r} cannot be told from others: its key is one's "
+        "name, and its name is one's key. Change one of them in Marketing Cloud."
+    )
+
+
+def shared_folders(parent: Unit) -> set[str]:
+    """The IDs of the folders that hold shared Data Extensions, as text."""
+    kinds = where("ContentType", "IN", *_SHARED_FOLDERS)
+    folders = retrieve_all(parent, "DataFolder", ("ID", "ContentType"), kinds)
+    # A recorded answer to this filter holds local folders too.
+    return {f["ID"] for f in folders if fold(f["ContentType"] or "") in _SHARED_FOLDERS}

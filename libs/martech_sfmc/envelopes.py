@@ -18,14 +18,18 @@ _HEAD = (
     b'<?xml version="1.0" encoding="utf-8"?>'
     b'<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/" '
     b'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">'
-    b'<s:Header><fueloauth xmlns="http://exacttarget.com">%b</fueloauth></s:Header>'
-    b"<s:Body>"
+    b"<s:Header>%b</s:Header><s:Body>"
+)
+_TOKEN = b'<fueloauth xmlns="http://exacttarget.com">%b</fueloauth>'
+_LEGACY_TOKEN = (
+    b'<oAuth xmlns="http://exacttarget.com"><oAuthToken>%b</oAuthToken></oAuth>'
 )
 _loading = threading.Lock()
 
 
-def envelope(token: str, body: bytes) -> bytes:
-    return b"".join((_HEAD % escape(token).encode(), body, b"</s:Body></s:Envelope>"))
+def envelope(token: str, body: bytes, *, legacy: bool = False) -> bytes:
+    header = (_LEGACY_TOKEN if legacy else _TOKEN) % escape(token).encode()
+    return b"".join((_HEAD % header, body, b"</s:Body></s:Envelope>"))
 
 
 def message(name: str, **parts: Any) -> bytes:

@@ -1,6 +1,8 @@
 """Marketing Cloud's clock: a fixed offset, with no daylight saving."""
 
+import re
 from datetime import UTC, datetime, timedelta, timezone
+from functools import cache, lru_cache
 
 from martech_core.times import to_datetime
 
@@ -29,8 +31,28 @@ def parse_row_date(text: str) -> datetime:
     day, _, clock = text.partition(" ")
     if "/" not in day:
         return datetime.fromisoformat(text)
-    month, date, year = day.split("/")
-    time, half = clock.split(" ")
-    hour, minute, second = time.split(":")
-    hours = int(hour) % 12 + ("AM", "PM").index(half) * 12
-    return datetime(int(year), int(month), int(date), hours, int(minute), int(second))  # noqa: DTZ001
+    return _day(day) + _minute(clock[:-6]) + _second(clock[-6:])
+
+
+# Each part has few spellings, and looking one up is quicker than reading it.
+
+
+@lru_cache(maxsize=2**16)
+def _day(text: str) -> datetime:
+    month, day, year = map(int, text.split("/"))
+    return datetime(year, month, day)  # noqa: DTZ001
+
+
+@cache
+def _minute(text: str) -> timedelta:
+    hour, minute = map(int, text.split(":"))
+    if not (1 <= hour <= 12 and 0 <= minute < 60):
+        raise ValueError("no such time")
+    return timedelta(hours=hour % 12, minutes=minute)
+
+
+@cache
+def _second(text: str) -> timedelta:
+    if not (parts := re.fullmatch(r":([0-5][0-9])\s([AP])M", text)):
+        raise ValueError("no such time")
+    return timedelta(hours=12 * (parts[2] == "P"), seconds=int(parts[1]))

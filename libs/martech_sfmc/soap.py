@@ -19,6 +19,7 @@ from martech_core.net.http import Repeat
 from martech_sfmc.answers import NS, Element, plain, read_message
 from martech_sfmc.auth import Unit
 from martech_sfmc.envelopes import Filter, envelope, message
+from martech_sfmc.pages import TextColumns, read_page
 
 T = TypeVar("T")
 
@@ -50,26 +51,65 @@ def call(
     *,
     what: str,
     repeat: Repeat = Repeat.ALWAYS,
+    glance: Callable[[bytes], T | None] | None = None,
 ) -> T:
-    """Send a body element, and return what `read` makes of the answer's."""
+    """Send a body element, and return what `read` makes of the answer's.
+
+    `glance` sees the bytes of an HTTP 200 first. What it gives, unless None, counts.
+    """
+
+    def read_body(content: bytes) -> T:
+        if glance and (seen := glance(content)) is not None:
+            return seen
+        return read_message(content, lambda found: read(_unless_fault(found, what)))
+
+    return _exchange(unit, action, body, read_body, what=what, repeat=repeat)
+
+
+def _exchange(
+    unit: Unit,
+    action: str,
+    body: bytes,
+    read: Callable[[bytes], T],
+    *,
+    what: str,
+    repeat: Repeat,
+    once: bool = False,
+) -> T:
+    """With `once`, a request that has had any answer is not sent again."""
     url = f"{unit.url('soap')}/Service.asmx"
     headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": action}
-
-    def read_unless_fault(answered: Element) -> T:
-        if answered.tag.endswith("}Fault"):
-            raise _fault(answered, what)
-        return read(answered)
-
-    def interpret(answer: Answer) -> T:
-        # Faults come on HTTP 500.
-        if answer.status != 500:
-            answer.require_ok()
-        return read_message(answer.body, read_unless_fault)
+    answered, legacy = False, None
 
     def build(token: str) -> Request:
-        return Request("POST", url, headers, data=envelope(token, body))
+        nonlocal legacy
+        if once and answered:
+            raise Uncertain("a page was refused, and may have been skipped")
+        legacy = unit.legacy_token
+        data = envelope(legacy or token, body, legacy=bool(legacy))
+        return Request("POST", url, headers, data=data)
+
+    def interpret(answer: Answer) -> T:
+        nonlocal answered
+        answered = True
+        try:
+            # Faults come on HTTP 500, and nothing else does.
+            if answer.status == 500:
+                read_message(answer.body, lambda found: _unless_fault(found, what))
+            answer.require_ok()
+            return read(answer.body)
+        except TokenRefused as refusal:
+            if "expired" not in str(refusal).lower():
+                unit.prefers_legacy_token = not legacy
+            raise
 
     return unit.http.call(what, build, interpret, token=unit.token, repeat=repeat)
+
+
+def _unless_fault(answered: Element, what: str) -> Element:
+    if answered.tag.endswith("}Fault"):
+        raise _fault(answered, what)
+    return answered
 
 
 def _fault(fault: Element, what: str) -> ServiceError:
@@ -115,26 +155,38 @@ class Cursor:
         #: Whether there is a page after the last one given.
         self.more = True
 
-    def pages(self, read: Callable[[Element], T]) -> Iterator[T]:
-        """`read` is given each RetrieveResponseMsg, and returns plain data."""
-
-        def read_page(answered: Element) -> tuple[T, bool, str | None]:
-            status = answered.findtext(f"{NS}OverallStatus", "no status")
-            if status not in {"OK", "MoreDataAvailable"}:
-                raise self._error(status)
-            return read(answered), status != "OK", answered.findtext(f"{NS}RequestID")
-
-        request_id, repeat = None, self._repeat
+    def columns(self, names: Sequence[str] | None = None) -> Iterator[TextColumns]:
+        """Each page, with the properties that were asked for, or else `names`."""
+        names = names or self._request["Properties"]
+        request_id = None
         while self.more:
-            request = self._request | {"ContinueRequest": request_id}
-            body = message("RetrieveRequestMsg", RetrieveRequest=request)
-            page, self.more, request_id = call(
-                self._unit, "Retrieve", body, read_page, what=self._what, repeat=repeat
-            )
+            (self.more, request_id), page = self._fetch(request_id, names)
             if self.more and not request_id:
                 raise Uncertain("there is more data, but no RequestID to ask for it by")
-            repeat = Repeat.IF_REFUSED
             yield page
+
+    def _fetch(
+        self, request_id: str | None, names: Sequence[str]
+    ) -> tuple[tuple[bool, str | None], TextColumns]:
+        request = self._request | {"ContinueRequest": request_id}
+        body = message("RetrieveRequestMsg", RetrieveRequest=request)
+        return _exchange(
+            self._unit,
+            "Retrieve",
+            body,
+            lambda content: read_page(content, names, self._status),
+            what=self._what,
+            repeat=Repeat.IF_REFUSED if request_id else self._repeat,
+            # Whether a refusal leaves the cursor in place is not documented.
+            once=bool(request_id),
+        )
+
+    def _status(self, answered: Element) -> tuple[bool, str | None]:
+        _unless_fault(answered, self._what)
+        status = answered.findtext(f"{NS}OverallStatus", "no status").strip()
+        if status not in {"OK", "MoreDataAvailable"}:
+            raise self._error(status)
+        return status != "OK", answered.findtext(f"{NS}RequestID")
 
     def _error(self, status: str) -> ServiceError:
         if _UNKNOWN_PROPERTIES.search(status):
@@ -156,13 +208,29 @@ def retrieve_all(
     *,
     all_units: bool = False,
 ) -> list[dict[str, Any]]:
-    """A listing that fits in memory, by `plain`. It starts again after a lost page."""
-
-    def read(answered: Element) -> list[dict[str, Any]]:
-        return [plain(result) for result in answered.iterchildren(f"{NS}Results")]
+    """A listing that fits in memory. It starts again after a lost page."""
 
     def listing() -> list[dict[str, Any]]:
         cursor = Cursor(unit, object_type, properties, where, all_units=all_units)
-        return [row for page in cursor.pages(read) for row in page]
+        rows = (
+            r for page in cursor.columns() for r in zip(*page.values(), strict=True)
+        )
+        return [dict(zip(properties, row, strict=True)) for row in rows]
 
     return unit.http.start_over(f"Retrieve {object_type}", listing)
+
+
+def describe(unit: Unit, object_type: str) -> dict[str, str]:
+    """The type of each property that is said to be retrievable. It may be wrong."""
+
+    def read(answered: Element) -> dict[str, str]:
+        found = map(plain, answered.iterfind(f"{NS}ObjectDefinition/{NS}Properties"))
+        return {
+            one["Name"]: one.get("DataType") or "String"
+            for one in found
+            if one.get("IsRetrievable") == "true"
+        }
+
+    asked = {"ObjectDefinitionRequest": [{"ObjectType": object_type}]}
+    body = message("DefinitionRequestMsg", DescribeRequests=asked)
+    return call(unit, "Describe", body, read, what=f"Describe {object_type}")
