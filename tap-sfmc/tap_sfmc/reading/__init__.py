@@ -1,0 +1,1 @@
+"""Ways to read a table with no row lost. Streams choose among them."""

@@ -1,0 +1,94 @@
+"""Reads a table incrementally, by a date column that may be null."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from martech_core.errors import TimedOut
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.pages import Columns
+from martech_sfmc.envelopes import Filter, where
+from martech_sfmc.soap import StatusError
+from tap_sfmc.fields import Kind
+from tap_sfmc.reading.source import Page, Refine, Source, rows_where
+from tap_sfmc.reading.whole import WholeRead
+from tap_sfmc.stream import Mark
+
+logger = logging.getLogger(__name__)
+
+_MOST_PROOFS = 3
+
+
+def start_whole(whole: WholeRead, *marks: Mark) -> None:
+    """A first run with no bounds. It finds null and future dates with no filter."""
+    whole.run()
+    lookback = whole.source.stream.lookback
+    for mark in marks:
+        mark.update(Bookmark(whole.began, whole.began - lookback, lookback).dump())
+    whole.source.share.save()
+
+
+def lacking(column: str) -> Refine:
+    """Keeps the rows in which `column` is null."""
+
+    def refine(page: Page) -> Iterable[Columns]:
+        return (rows_where(page, [value is None for value in page.values[column]]),)
+
+    return refine
+
+
+def is_null(source: Source, column: str) -> Filter:
+    return where(source.fields[column].asked, "isNull")
+
+
+def read_undated(whole: WholeRead, column: str) -> None:
+    """Emit the rows that no window holds. They have no age, so every run does.
+
+    A tenant may refuse `isNull`, or match nothing by it. Unless it is seen to work,
+    the whole table is searched.
+    """
+    source, share = whole.source, whole.source.share
+    works = share.mark.get("is_null_works", False)
+    refused = False
+    try:
+        undated = source.staged(is_null(source, column), lacking(column))
+    except StatusError as refusal:
+        logger.warning("%s: %s Searching for null dates.", share.stream.name, refusal)
+        refused = True
+    else:
+        if undated.rows or works:
+            share.stream.emit(undated)
+            _remember(source)
+            return
+    with suppress(TimedOut):
+        sample = source.first()
+        if not sample.more:
+            share.stream.emit(share.stage(lacking(column)(sample)))
+            return
+        if not refused and _finds_known_nulls(source, sample, column):
+            _remember(source)
+            return
+    logger.warning(
+        "%s: this tenant was not seen to honour isNull, so all rows are searched for a "
+        "null %s. If there are none, turn `read_null_dates` off.",
+        share.stream.name,
+        column,
+    )
+    replace(whole, resumable=False, count=None, refine=lacking(column)).run()
+
+
+def _finds_known_nulls(source: Source, sample: Page, column: str) -> bool:
+    holed = [name for name, values in sample.values.items() if None in values]
+    # Empty text reads as null too, and is not.
+    holed.sort(key=lambda name: source.fields[name].kind is Kind.TEXT)
+    for name in () if column in holed else holed[:_MOST_PROOFS]:
+        with suppress(StatusError):
+            if None in source.first(is_null(source, name), 1).values[name]:
+                return True
+    return False
+
+
+def _remember(source: Source) -> None:
+    source.share.mark["is_null_works"] = True
+    source.share.save()

@@ -1,0 +1,169 @@
+"""A SOAP object or a Data Extension in one unit, as pages of typed rows."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+from martech_core.extract.pages import Columns
+from martech_core.extract.staged import Staged
+from martech_core.extract.window import Window
+from martech_core.net.http import Repeat
+from martech_core.times import to_datetime, to_seconds
+from martech_sfmc.answers import fold
+from martech_sfmc.envelopes import Filter, all_of, where
+from martech_sfmc.pages import TextColumns
+from martech_sfmc.soap import PAGE_ROWS, Cursor, StatusError
+from tap_sfmc.fields import Field, Kind
+from tap_sfmc.keys import never_null
+from tap_sfmc.stream import Share
+
+logger = logging.getLogger(__name__)
+
+#: The service cannot compare with an earlier date. As a bound, this means no bound.
+EARLIEST = to_seconds("1753-01-03")
+
+
+@dataclass
+class Page(Columns):
+    #: Whether the cursor has another.
+    more: bool
+
+
+#: Makes the rows to emit from a page that was read.
+Refine = Callable[[Page], Iterable[Columns]]
+
+
+def unchanged(page: Page) -> Iterable[Columns]:
+    return (page,)
+
+
+def rows_where(page: Columns, wanted: Sequence[bool]) -> Columns:
+    return Columns({n: list(compress(c, wanted)) for n, c in page.values.items()})
+
+
+class Source:
+    def __init__(
+        self,
+        share: Share,
+        object_type: str,
+        fields: Sequence[Field],
+        *,
+        optional: Collection[str] = (),
+        page_rows: int = PAGE_ROWS,
+        all_units: bool = False,
+    ) -> None:
+        """The fields named in `optional` read as null if the service refuses them."""
+        self.share = share
+        self.stream = share.stream
+        self.http = share.unit.http
+        self.fields = {field.name: field for field in fields}
+        self.page_rows: int = min(page_rows, self.stream.config["page_size"])
+        self._object_type = object_type
+        self._optional = optional
+        self._all_units = all_units
+        self._refused: set[str] = set()
+
+    def pages(
+        self,
+        only: Filter | None = None,
+        *,
+        rows: int | None = None,
+        repeat: Repeat = Repeat.UNLESS_TIMED_OUT,
+    ) -> Iterator[Page]:
+        """One cursor. A lost page raises `Uncertain`: start again."""
+        size = min(rows or self.page_rows, self.page_rows)
+        cursor, texts, rest = self._open(only, size, repeat)
+        finish = self.finisher()
+        while True:
+            blank = len(next(iter(texts.values())))
+            # In place, so that nothing holds on to the text.
+            named = {
+                name: texts.get(field.asked) or [None] * blank
+                for name, field in self.fields.items()
+            }
+            texts.clear()
+            yield Page(finish(named), cursor.more)
+            if not cursor.more:
+                return
+            texts = next(rest)
+
+    def first(self, only: Filter | None = None, rows: int | None = None) -> Page:
+        return next(self.pages(only, rows=rows))
+
+    def staged(self, only: Filter | None, refine: Refine = unchanged) -> Staged:
+        """All of one cursor. It waits on disk, so that a new start repeats no row."""
+
+        def refined() -> Iterator[Columns]:
+            rows = 0
+            for page in self.pages(only):
+                rows += len(page)
+                self.stream.meter.note = f"{rows:,} rows fetched"
+                yield from refine(page)
+
+        return self.http.start_over(
+            self.stream.name, lambda: self.share.stage(refined())
+        )
+
+    def during(self, name: str, window: Window) -> Filter | None:
+        """Half open, since whether `between` includes its ends is not documented."""
+        field, time = self.fields[name], self.share.unit.time
+
+        def bound(operator: str, seconds: int) -> Filter:
+            if field.kind is Kind.ZONELESS:
+                moment = to_datetime(seconds).replace(tzinfo=time.zone)
+                return where(field.asked, operator, moment)
+            return where(field.asked, operator, time.at(seconds))
+
+        start, end = window.start, window.end
+        after = bound("greaterThanOrEqual", start) if start > EARLIEST else None
+        return all_of([after, bound("lessThan", end)])
+
+    def finisher(self) -> Callable[[TextColumns], TextColumns]:
+        """What turns the text of one cursor's pages into values."""
+        return self.typed
+
+    def typed(self, columns: TextColumns) -> TextColumns:
+        values, keys = self.stream.tap.values, self.stream.key_names
+        for name, field in self.fields.items():
+            columns[name] = values.from_text(field, columns[name])
+            if name in keys:
+                columns[name] = never_null(field, columns[name])
+        return columns
+
+    def _open(
+        self, only: Filter | None, size: int, repeat: Repeat
+    ) -> tuple[Cursor, TextColumns, Iterator[TextColumns]]:
+        while True:
+            asked = [f for f in self.fields.values() if f.name not in self._refused]
+            cursor = Cursor(
+                self.share.unit,
+                self._object_type,
+                self.properties(asked),
+                only,
+                page_rows=size,
+                all_units=self._all_units,
+                repeat=repeat,
+            )
+            pages = cursor.columns([field.asked for field in asked])
+            try:
+                return cursor, next(pages), pages
+            except StatusError as error:
+                named = set(map(fold, error.properties))
+                refused = {f.name for f in asked if fold(f.asked) in named}
+                if not refused or not refused.issubset(self._optional):
+                    raise
+                self._do_without(refused)
+
+    def properties(self, fields: Sequence[Field]) -> list[str]:
+        """What to ask for, to be given these fields."""
+        return [field.asked for field in fields]
+
+    def _do_without(self, names: set[str]) -> None:
+        if new := names - self._refused:
+            self._refused |= new
+            logger.warning(
+                "%s: this tenant does not give %s. Going on without.",
+                self.stream.name,
+                ", ".join(sorted(new)),
+            )

@@ -1,0 +1,142 @@
+"""What every stream does: read each business unit, under a bookmark of its own."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import override
+
+from martech_core.errors import MartechError
+from martech_core.extract.output import Closed
+from martech_core.extract.pages import Columns
+from martech_core.extract.staged import Staged
+from martech_core.sdk.stream import TapStream
+from tap_sfmc.accounts import Account
+from tap_sfmc.fields import ACCOUNT, Field, Kind
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+Mark = dict[str, Any]
+
+
+class SfmcStream(TapStream):
+    tap: "TapSfmc"
+
+    def __init__(
+        self,
+        tap: "TapSfmc",
+        name: str,
+        fields: Sequence[Field],
+        *,
+        keys: Sequence[str],
+        scopes: Sequence[str],
+        **options: Any,
+    ) -> None:
+        """`options` are those of `TapStream`."""
+        self.declared = fields
+        self.key_names = keys
+        self.scopes = scopes
+        keys = [ACCOUNT, *keys]
+        every = [*fields, Field(ACCOUNT, Kind.INTEGER, ACCOUNT)]
+        properties = {f.name: f.schema(key=f.name in keys) for f in every}
+        super().__init__(tap, name, properties, keys=keys, **options)
+
+    @abstractmethod
+    def read(self, share: "Share") -> bool:
+        """Read one unit, and say whether that is proved to be every row it has."""
+
+    def glimpse(self, share: "Share") -> None:
+        """Emit a unit's first `limit` rows. Override where `read` costs too much."""
+        self.read(share)
+
+    def accounts(self) -> Sequence[Account]:
+        return self.tap.accounts.chosen()
+
+    def needed(self, *also: str | None) -> list[Field]:
+        """The selected fields, and these."""
+        names = {*self.fields, *self.key_names, *also}
+        return [field for field in self.declared if field.name in names]
+
+    @override
+    def extract(self) -> None:
+        if all(self._each_unit(self.read)):
+            self.mark_complete()
+
+    @override
+    def sample(self) -> None:
+        self._each_unit(self.glimpse)
+
+    def _each_unit(self, work: Callable[["Share"], bool | None]) -> list[bool | None]:
+        """A unit that fails does not hold up the others."""
+        accounts = self.accounts()
+        marks = _marks_in(self.saved, accounts)
+        results, failures = [], dict[str, list[str]]()
+        for account in accounts:
+            try:
+                account.unit.require_scopes(*self.scopes)
+                results.append(work(Share(self, account, marks)))
+            except MartechError as error:
+                if len(accounts) == 1 or isinstance(error, Closed):
+                    raise
+                failures.setdefault(str(error), []).append(str(account.mid))
+        if failures:
+            said = (f"Unit {', '.join(mids)}: {why}" for why, mids in failures.items())
+            raise MartechError(" ".join(said))
+        return results
+
+
+def _marks_in(saved: Mark, accounts: Iterable[Account]) -> dict[str, Mark]:
+    marks = saved.get("accounts", {})
+    if not isinstance(marks, dict) or not all(type(m) is dict for m in marks.values()):
+        raise MartechError("`accounts` in the state must hold an object for each MID.")
+    # A bookmark that is written by hand need not name the units.
+    common: Mark = {k: saved[k] for k in ("read_until", "settled_until") if k in saved}
+    return {str(account.mid): dict(common) for account in accounts} | marks
+
+
+class Share:
+    """One business unit's share of a stream."""
+
+    def __init__(
+        self, stream: SfmcStream, account: Account, marks: dict[str, Mark]
+    ) -> None:
+        self.stream = stream
+        self.mid, self.unit = account
+        #: Change it, and then `save`.
+        self.mark = marks[str(account.mid)]
+        self._marks = marks
+
+    def save(self) -> None:
+        marks = {mid: mark for mid, mark in self._marks.items() if mark}
+        self.stream.save({"accounts": marks} if marks else {})
+
+    def is_about(self, subject: str | None) -> None:
+        """Forget a bookmark that was made for other rows than are now asked for."""
+        if self.mark.get("about", subject) != subject:
+            self.stream.logger.warning(
+                "%s: the bookmark was made with other settings, or for another table. "
+                "Reading from the start.",
+                self.stream.name,
+            )
+            self.mark.clear()
+        if subject:
+            self.mark["about"] = subject
+
+    def emit(self, page: Columns) -> None:
+        self.stream.emit(self._with_unit(page))
+
+    def stage(self, pages: Iterable[Columns]) -> Staged:
+        return self.stream.stage(self._released(pages))
+
+    def _released(self, pages: Iterable[Columns]) -> Iterator[Columns]:
+        for page in pages:
+            yield self._with_unit(page)
+            # Every loop that the page came through still refers to it, and would keep
+            # its values in memory until the next one has arrived.
+            for column in page.values.values():
+                if isinstance(column, list):
+                    column.clear()
+
+    def _with_unit(self, page: Columns) -> Columns:
+        return Columns({**page.values, ACCOUNT: [self.mid] * len(page)})

@@ -1,0 +1,1 @@
+"""The streams, by API area."""

@@ -1,0 +1,214 @@
+"""The rows of a Data Extension, or of its namesakes in several units."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import override
+
+from martech_core.errors import ConfigError, MartechError, ServiceError, Unavailable
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.window import Window
+from martech_core.names import did_you_mean
+from martech_core.times import DAY, to_rfc3339, to_seconds
+from martech_sfmc.answers import fold
+from martech_sfmc.data_extensions import ROW_KEY, SCOPES, Column, page_rows, row_count
+from martech_sfmc.pages import TextColumns
+from martech_sfmc.rest import BadRequest, NotFound
+from tap_sfmc.accounts import Account
+from tap_sfmc.fields import COLUMN_KINDS, Field, Kind, column_field
+from tap_sfmc.reading.changes import read_undated, start_whole
+from tap_sfmc.reading.ranges import Ranges
+from tap_sfmc.reading.source import EARLIEST, Source
+from tap_sfmc.reading.whole import WholeRead
+from tap_sfmc.reading.windows import read_by_date
+from tap_sfmc.stream import SfmcStream, Share
+
+if TYPE_CHECKING:
+    from tap_sfmc.streams.de_listing import Table
+    from tap_sfmc.tap import TapSfmc
+
+_ROW_KEY = Field(ROW_KEY, Kind.INTEGER, ROW_KEY)
+_DATES = (Kind.TIME, Kind.ZONELESS)
+
+
+@dataclass
+class Member:
+    """One unit's table."""
+
+    table: "Table"
+    columns: Sequence[Column]
+
+
+class DataExtensionStream(SfmcStream):
+    def __init__(
+        self,
+        tap: "TapSfmc",
+        name: str,
+        members: Sequence[Member],
+        options: Mapping[str, Any],
+    ) -> None:
+        """`options` are an entry of `data_extensions`."""
+        self._members = {member.table.account.mid: member for member in members}
+        self._options = options
+        first = members[0].table
+        self._title = f"Data Extension {first.name!r}"
+        fields = _merged(members)
+        for column in options.get("zoneless_columns", ()):
+            field = self._date(fields, column, "zoneless_columns")
+            fields[fold(field.asked)] = field._replace(kind=Kind.ZONELESS)
+        chosen = options.get("incremental_column")
+        self._date_field = chosen and self._date(fields, chosen, "incremental_column")
+        keys = self._keys(fields, members)
+        super().__init__(
+            tap,
+            name,
+            [*fields.values(), *[_ROW_KEY] * (ROW_KEY in keys)],
+            keys=keys,
+            scopes=SCOPES,
+            replication_key=self._date_field.name if self._date_field else None,
+            selected_by_default="data_extensions" in tap.config,
+            source={
+                "name": first.name,
+                "shared": first.shared,
+                "keys": sorted({member.table.key for member in members}),
+            },
+        )
+
+    def _column(self, fields: Mapping[str, Field], name: str, setting: str) -> Field:
+        if fold(name) not in fields:
+            hint = did_you_mean(name, (field.asked for field in fields.values()))
+            raise ConfigError(f"`{setting}`: {self._title} has no {name!r}.{hint}")
+        return fields[fold(name)]
+
+    def _date(self, fields: Mapping[str, Field], name: str, setting: str) -> Field:
+        if (field := self._column(fields, name, setting)).kind not in _DATES:
+            dates = [one.asked for one in fields.values() if one.kind in _DATES]
+            raise ConfigError(
+                f"`{setting}`: {field.asked} in {self._title} is not a Date column. "
+                f"It has {', '.join(dates) or 'none'}."
+            )
+        return field
+
+    def _keys(self, fields: dict[str, Field], members: Sequence[Member]) -> list[str]:
+        if chosen := self._options.get("keys"):
+            known = fields | {fold(ROW_KEY): _ROW_KEY}
+            return [self._column(known, name, "keys").name for name in chosen]
+        each = [[fold(c.name) for c in m.columns if c.is_key] for m in members]
+        agreed = all(set(own) == set(each[0]) for own in each)
+        return [fields[name].name for name in each[0] if agreed] or [ROW_KEY]
+
+    @override
+    def accounts(self) -> Sequence[Account]:
+        return [member.table.account for member in self._members.values()]
+
+    @override
+    def fields_vanished(self, names: list[str]) -> None:
+        raise MartechError(
+            f"{self._title} no longer has the selected column {', '.join(names)}. Run "
+            "discovery again, or deselect it."
+        )
+
+    @override
+    def glimpse(self, share: Share) -> None:
+        share.emit(self._rows(share).first(rows=self.limit))
+
+    @override
+    def read(self, share: Share) -> bool:
+        member, source = self._members[share.mid], self._rows(share)
+        whole = WholeRead(
+            source,
+            Ranges(source, ROW_KEY, renumbered=True),
+            # Row numbers are all the key it has, and an overwrite changes them.
+            resumable=ROW_KEY not in self.key_names,
+            count=lambda: self._count(member.table),
+        )
+        if not (self._date_field and self.incremental):
+            return whole.run()
+        column = self._date_field
+        own = next(
+            (c for c in member.columns if fold(c.name) == fold(column.asked)), None
+        )
+        if own is None:
+            raise MartechError(f"{self._title} has no {column.asked} in this unit.")
+        share.is_about(f"{column.asked.lower()} of {member.table.object_id}")
+        now = share.unit.http.now()
+        period = self._period(share, now)
+        if "read_until" not in share.mark and period == Window(EARLIEST, now):
+            start_whole(whole, share.mark)
+            return False
+        read_by_date(source, column.name, share.mark, period, now=now)
+        if self._options.get("read_null_dates", True) and not own.is_required:
+            read_undated(whole, column.name)
+        return False
+
+    def _period(self, share: Share, now: int) -> Window:
+        given = self._options.get("from_date")
+        start = to_seconds(given) if given else self.start
+        start = EARLIEST if start is None else max(start, EARLIEST)
+        end = now if self.end is None else min(self.end, now)
+        if days := self._options.get("fetch_days"):
+            reached = Bookmark.load(share.mark, start=start, lookback=0).read_until
+            due = min(reached + round(days * DAY), self.end or 2**62)
+            end = due if due <= now else reached
+            if due > now:
+                self.logger.info(
+                    "%s: by `fetch_days`, the next period is read once it ends, at %s.",
+                    self.name,
+                    to_rfc3339(min(due, now + 36500 * DAY)),
+                )
+        return Window(start, end)
+
+    def _count(self, table: "Table") -> int | None:
+        if not self.config["verify_row_counts"]:
+            return None
+        try:
+            return row_count(table.account.unit, table.key)
+        except (BadRequest, NotFound, Unavailable) as error:
+            self.logger.warning("%s cannot be counted: %s", self._title, error)
+            return None
+
+    def _rows(self, share: Share) -> Source:
+        member = self._members[share.mid]
+        own = {fold(column.name): column for column in member.columns}
+        needed = self.needed(self._date_field.name if self._date_field else None)
+        fields = [field for field in needed if fold(field.asked) in own]
+        return _Rows(
+            share,
+            f"DataExtensionObject[{member.table.address()}]",
+            [*fields, _ROW_KEY],
+            optional=[ROW_KEY] * (ROW_KEY not in self.key_names),
+            page_rows=page_rows(own[fold(field.asked)] for field in fields),
+        )
+
+
+class _Rows(Source):
+    @override
+    def typed(self, columns: TextColumns) -> TextColumns:
+        columns = super().typed(columns)
+        keys = [name for name in self.stream.key_names if name in self.fields]
+        if any(self.fields[name].kind in _DATES for name in keys):
+            rows = list(zip(*(columns[name] for name in keys), strict=True))
+            if len(set(rows)) < len(rows):
+                raise ServiceError(
+                    "Two rows have the same key, since the API rounds its date to the "
+                    f'second. In `data_extensions`, set `keys` to ["{ROW_KEY}"].'
+                )
+        return columns
+
+
+def _merged(members: Sequence[Member]) -> dict[str, Field]:
+    """Every unit's columns, by folded name. Where types differ, text holds both."""
+    fields: dict[str, Field] = {}
+    for column in (column for member in members for column in member.columns):
+        length = column.max_length if column.type == "Text" else None
+        new = column_field(
+            column.name, COLUMN_KINDS.get(column.type, Kind.TEXT), length
+        )
+        old = fields.setdefault(fold(column.name), new)
+        if old is not new:
+            fields[fold(column.name)] = old._replace(
+                kind=old.kind if old.kind is new.kind else Kind.TEXT,
+                max_length=old.max_length and length and max(old.max_length, length),
+            )
+    return fields

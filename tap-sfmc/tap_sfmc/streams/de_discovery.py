@@ -1,0 +1,229 @@
+"""Decides which Data Extensions become which streams."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from martech_core.errors import AuthError, ConfigError, Unavailable
+from martech_core.extract.selection import matches, root_metadata
+from martech_core.names import did_you_mean, distinct_names
+from martech_core.sdk.tap import Family
+from martech_sfmc.answers import fold
+from martech_sfmc.data_extensions import shared_folders
+from tap_sfmc.streams.data_extension import DataExtensionStream, Member
+from tap_sfmc.streams.de_listing import Table, list_columns, list_tables
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+logger = logging.getLogger(__name__)
+
+PREFIX = "de_"
+_NAMES = [f"{PREFIX}*"]
+_MOST_LOOKED_UP = 100
+
+Entry = Mapping[str, Any]
+#: By stream: namesakes, one in each unit at most.
+Groups = dict[str, list[Table]]
+
+
+class Discovery:
+    def __init__(self, tap: "TapSfmc") -> None:
+        self._tap = tap
+        self._entries = [
+            _checked(entry, tap.config)
+            for entry in tap.config.get("data_extensions", ())
+        ]
+        self._problems: list[str] = []
+        self._about_parent = ""
+
+    def families(self) -> list[Family]:
+        # Apart, so that one table that is missing does not hold up the others.
+        steps = (self._streams, self._report)
+        return [Family(_NAMES, step, by_default=bool(self._entries)) for step in steps]
+
+    def _report(self) -> list[DataExtensionStream]:
+        if self._problems:
+            raise ConfigError(" ".join(self._problems))
+        return []
+
+    def _streams(self) -> list[DataExtensionStream]:
+        self._problems = []
+        selection = self._tap.selection
+        sources = selection.sources(_NAMES[0])
+        groups = self._from_catalog(sources) if sources else _named(self._reach())
+        options = self._options(groups, every_table=not sources)
+        for name in self._tap.config.get("streams", ()) if not sources else ():
+            exact = name.startswith(PREFIX) and name.isidentifier()
+            if exact and name.lower() not in groups:
+                self._missing(f"for the stream {name}", did_you_mean(name, groups))
+        wanted = [name for name in options if selection.wants(name, by_default=True)]
+        columns = list_columns(table for name in wanted for table in groups[name])
+        streams = []
+        for name in wanted:
+            members = [Member(table, columns[table]) for table in groups[name]]
+            if not all(member.columns for member in members):
+                logger.warning("%s: Marketing Cloud lists no columns for it.", name)
+                continue
+            try:
+                chosen = {**self._chosen_in_catalog(name), **options[name]}
+                streams.append(DataExtensionStream(self._tap, name, members, chosen))
+            except ConfigError as error:
+                self._problems.append(str(error))
+        return streams
+
+    def _chosen_in_catalog(self, name: str) -> Entry:
+        entry = (self._tap.selection.entries or {}).get(name, {})
+        column = root_metadata(entry).get("replication-key")
+        return {"incremental_column": column} if column else {}
+
+    def _reach(self, names: Sequence[str] = (), *, shared: bool = True) -> list[Table]:
+        """The chosen units' tables and, with `shared`, those that the parent shares."""
+        accounts = self._tap.accounts
+        tables = [
+            t for account in accounts.chosen() for t in list_tables(account, names)
+        ]
+        if not shared:
+            return tables
+        try:
+            parent = accounts.parent()
+            is_chosen = parent in accounts.chosen()
+            own = [t for t in tables if t.account == parent]
+            own = own if is_chosen else list_tables(parent, names)
+            folders = shared_folders(parent.unit) if own else set()
+        except (AuthError, ConfigError, Unavailable) as refusal:
+            self._about_parent = f"Shared ones lie in the parent unit: {refusal}"
+            logger.warning("No shared Data Extensions. %s", self._about_parent)
+            return tables
+        self._about_parent = (
+            f"Shared ones were sought in the parent unit, {parent.mid}. If that is "
+            "not it, set `parent_account_id`."
+        )
+        for table in own:
+            table.shared = table.folder in folders
+        return tables if is_chosen else tables + [t for t in own if t.shared]
+
+    def _from_catalog(self, sources: Mapping[str, Any]) -> Groups:
+        """Find the catalog's tables again, by a short listing if that is enough."""
+        try:
+            labels = [
+                x for one in sources.values() for x in (one["name"], *one["keys"])
+            ]
+            shared = any(source["shared"] for source in sources.values())
+        except (KeyError, TypeError):
+            raise ConfigError("The catalog is damaged. Run discovery again.") from None
+        shared = shared or len(self._tap.accounts.chosen()) > 1
+        if len(labels) <= _MOST_LOOKED_UP:
+            tables = self._reach(sorted(set(labels)), shared=shared)
+            groups = _found_again(sources, tables)
+            # A table with another key, or with a rival, may have one that we missed.
+            if all(
+                group and all(t.key in sources[name]["keys"] for t in group)
+                for name, group in groups.items()
+            ) and not any(table.rivals for table in tables):
+                return groups
+        groups = _found_again(sources, self._reach())
+        for name in (name for name, group in groups.items() if not group):
+            self._missing(f"{sources[name]['name']!r}, for the stream {name}")
+        return {name: group for name, group in groups.items() if group}
+
+    def _options(self, groups: Groups, *, every_table: bool) -> dict[str, Entry]:
+        """The streams that `data_extensions` leaves in, each with its entry."""
+        if not self._entries:
+            return dict.fromkeys(groups, {})  # noqa: RUF024
+        by_name: dict[str, Entry] = {}
+        by_glob: dict[str, Entry] = {}
+        for entry in self._entries:
+            exact = _matching(entry, groups, glob=False)
+            loose = exact or _matching(entry, groups, glob=True)
+            for name in loose:
+                (by_name if exact else by_glob).setdefault(name, entry)
+            if every_table and not loose:
+                label = entry.get("name") or entry["key"]
+                known = (table.name for group in groups.values() for table in group)
+                self._missing(
+                    f"{label!r}, which `data_extensions` asks for",
+                    did_you_mean(label, known),
+                )
+        return by_glob | by_name
+
+    def _missing(self, which: str, hint: str = "") -> None:
+        mids = ", ".join(str(account.mid) for account in self._tap.accounts.chosen())
+        self._problems.append(
+            f"Unit {mids} has no Data Extension {which}.{hint} {self._about_parent}"
+        )
+
+
+def _checked(given: Entry | str, config: Entry) -> Entry:
+    if isinstance(given, str):
+        return {"name": given, "key": given}
+    label = given.get("name") or given.get("key")
+    if ("name" in given) == ("key" in given):
+        raise ConfigError("`data_extensions`: give each a `name` or a `key`, not both.")
+    for name in ("from_date", "fetch_days"):
+        if name in given and "incremental_column" not in given:
+            raise ConfigError(
+                f"`data_extensions`: `{name}` of {label!r} needs `incremental_column`."
+            )
+    if "fetch_days" in given and not ("from_date" in given or "start_date" in config):
+        raise ConfigError(
+            f"`data_extensions`: `fetch_days` of {label!r} needs `from_date`."
+        )
+    return given
+
+
+def _namesakes(tables: Iterable[Table]) -> dict[tuple[bool, str, int], list[Table]]:
+    """Oldest first. The number tells apart those that share a name in one unit."""
+    groups: defaultdict[tuple[bool, str, int], list[Table]] = defaultdict(list)
+    for table in sorted(tables, key=lambda t: (t.created, t.key, t.account.mid)):
+        label, number = (table.shared, fold(table.name)), 0
+        while any(t.account == table.account for t in groups[*label, number]):
+            number += 1
+        groups[*label, number].append(table)
+    return groups
+
+
+def _named(tables: Iterable[Table]) -> Groups:
+    groups = _namesakes(tables)
+    labels = (
+        (group[0].name, f"{'shared ' * shared}{name}{group[0].key * bool(number)}")
+        for (shared, name, number), group in groups.items()
+    )
+    return dict(zip(distinct_names(labels, PREFIX), groups.values(), strict=True))
+
+
+def _found_again(sources: Mapping[str, Any], tables: Sequence[Table]) -> Groups:
+    """By name, or else by key, which outlasts a change of name."""
+    by_label: defaultdict[tuple[str, bool, str], list[Table]] = defaultdict(list)
+    for table in tables:
+        by_label["name", table.shared, fold(table.name)].append(table)
+        by_label["key", table.shared, fold(table.key)].append(table)
+    groups = {}
+    for name, source in sources.items():
+        shared, keys = source["shared"], source["keys"]
+        named = by_label["name", shared, fold(source["name"])]
+        found = named or [t for key in keys for t in by_label["key", shared, fold(key)]]
+        # Should a unit have two, the one with the known key comes last, and stays.
+        found.sort(key=lambda table: table.key in keys)
+        groups[name] = list({table.account: table for table in found}.values())
+    return groups
+
+
+def _matching(entry: Entry, groups: Groups, *, glob: bool) -> list[str]:
+    def fits(table: Table, part: str) -> bool:
+        label = fold(getattr(table, part))
+        # In a name, a bracket is a bracket.
+        wanted = fold(entry[part])
+        return matches(label, [wanted.replace("[", "[[]")]) if glob else label == wanted
+
+    found = {
+        name: group[0].shared
+        for name, group in groups.items()
+        if entry.get("shared", group[0].shared) == group[0].shared
+        and any(
+            fits(t, part) for t in group for part in ("name", "key") if part in entry
+        )
+    }
+    local = [name for name, shared in found.items() if not shared]
+    return list(found) if glob else local or list(found)

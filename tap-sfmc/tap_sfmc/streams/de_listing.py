@@ -1,0 +1,86 @@
+"""Lists the Data Extensions that a run can reach, and their columns."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from martech_core.threads import ordered_map
+from martech_sfmc.answers import fold
+from martech_sfmc.data_extensions import (
+    COLUMN_PROPERTIES,
+    Column,
+    columns_from,
+    fetch_columns,
+    read_address,
+)
+from martech_sfmc.envelopes import where
+from martech_sfmc.soap import retrieve_all
+from tap_sfmc.accounts import Account
+
+_PROPERTIES = ("CustomerKey", "Name", "ObjectID", "CreatedDate", "CategoryID")
+# Asking for each table's columns is quicker than listing a whole unit's, up to here.
+_FEW = 12
+
+
+@dataclass(eq=False)
+class Table:
+    account: Account
+    key: str
+    name: str
+    object_id: str
+    created: str
+    folder: str | None
+    shared: bool = False
+    #: Others in its unit whose name is its key, or whose key is its name.
+    rivals: list[Self] = field(default_factory=list)
+
+    def address(self) -> str:
+        return read_address(self.key, self.name, ((t.key, t.name) for t in self.rivals))
+
+
+def list_tables(account: Account, names: Collection[str] = ()) -> list[Table]:
+    """All of a unit's, or those with one of these names."""
+    account.unit.require_scopes("data_extensions_read")
+    only = where("Name", "IN", *sorted(names)) if names else None
+    tables = [
+        Table(
+            account,
+            key=found["CustomerKey"] or found["Name"],
+            name=(found["Name"] or found["CustomerKey"]).strip(),
+            object_id=found["ObjectID"] or "",
+            created=found["CreatedDate"] or "",
+            folder=found["CategoryID"],
+        )
+        for found in retrieve_all(account.unit, "DataExtension", _PROPERTIES, only)
+    ]
+    by_key = {fold(table.key): table for table in tables}
+    for table in tables:
+        if (rival := by_key.get(fold(table.name), table)) is not table:
+            table.rivals.append(rival)
+            rival.rivals.append(table)
+    return tables
+
+
+def list_columns(tables: Iterable[Table]) -> dict[Table, list[Column]]:
+    by_account: defaultdict[Account, list[Table]] = defaultdict(list)
+    for table in tables:
+        by_account[table.account].append(table)
+    columns: dict[Table, list[Column]] = {}
+    for account, own in by_account.items():
+        found = _all_columns(account, own) if len(own) > _FEW else _each_columns(own)
+        columns.update(zip(own, found, strict=True))
+    return columns
+
+
+def _each_columns(tables: Sequence[Table]) -> Iterable[list[Column]]:
+    unit = tables[0].account.unit
+    keys = (table.key for table in tables)
+    return ordered_map(lambda key: fetch_columns(unit, key), keys, unit.http.limit.most)
+
+
+def _all_columns(account: Account, tables: Sequence[Table]) -> list[list[Column]]:
+    by_key = defaultdict(list)
+    for one in retrieve_all(account.unit, "DataExtensionField", COLUMN_PROPERTIES):
+        by_key[fold(one["DataExtension.CustomerKey"] or "")].append(one)
+    return [columns_from(by_key[fold(table.key)]) for table in tables]

@@ -1,0 +1,180 @@
+"""Tracking events."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from typing_extensions import override
+
+from martech_core.errors import TimedOut
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.pages import Columns
+from martech_core.extract.window import Window
+from martech_core.times import DAY, HOUR, to_rfc3339
+from martech_sfmc.envelopes import Filter, all_of, where
+from martech_sfmc.pages import TextColumns
+from tap_sfmc.fields import Field, Kind, declare
+from tap_sfmc.keys import KeyMaker
+from tap_sfmc.reading.source import Page, Refine, Source, rows_where, unchanged
+from tap_sfmc.reading.windows import read_by_date
+from tap_sfmc.stream import SfmcStream, Share
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+KEY = "_sdc_event_key"
+DATE = "EventDate"
+# A filter that reaches past 730 days may be refused, and a request can wait a while.
+_KEPT = 730 * DAY - 600
+_IN_VALUES = 100
+_MOST_FILTERED_SENDS = 1000
+
+_IDENTITY = "SendID:integer SubscriberKey EventDate:time EventType BatchID:integer"
+_ESSENTIAL = ("SendID", "SubscriberKey", DATE)
+
+
+class Event(NamedTuple):
+    stream: str
+    object_type: str
+    #: Its own properties that tell two events apart. Changing them changes every key.
+    identity: str = ""
+    details: str = ""
+
+
+EVENTS = (
+    Event("sent_events", "SentEvent", "ListID:integer", "SubscriberID:integer"),
+    Event("open_events", "OpenEvent"),
+    Event("click_events", "ClickEvent", "URLID:integer URL"),
+    Event(
+        "bounce_events",
+        "BounceEvent",
+        "SMTPCode SMTPReason",
+        "BounceCategory BounceType",
+    ),
+    Event(
+        "unsubscribe_events",
+        "UnsubEvent",
+        "List.ID:integer IsMasterUnsubscribed:boolean",
+    ),
+    Event("not_sent_events", "NotSentEvent"),
+    Event("survey_events", "SurveyEvent", "Question Answer"),
+    Event("forward_events", "ForwardedEmailEvent"),
+    Event("forward_opt_in_events", "ForwardedEmailOptInEvent", "OptInSubscriberKey"),
+)
+
+
+class EventStream(SfmcStream):
+    def __init__(self, tap: "TapSfmc", event: Event) -> None:
+        self.event = event
+        self.identity = declare(f"{_IDENTITY} {event.identity}")
+        details = declare(f"{event.details} TriggeredSendDefinitionObjectID")
+        super().__init__(
+            tap,
+            event.stream,
+            [Field(KEY, Kind.TEXT, KEY), *self.identity, *details],
+            keys=[KEY],
+            scopes=["tracking_events_read"],
+            replication_key=DATE,
+        )
+
+    @property
+    @override
+    def lookback(self) -> int:
+        # A soft bounce is recorded when three days of retries have failed.
+        slow = self.event.object_type == "BounceEvent"
+        unset = "lookback_hours" not in self.config
+        return 96 * HOUR if slow and unset else super().lookback
+
+    @override
+    def read(self, share: Share) -> bool:
+        sends = self.tap.named_sends
+        now, narrowings, refine = self._scope(share)
+        mark = {}
+        if self.incremental:
+            share.is_about(sends.subject if sends else None)
+            mark = share.mark
+        period = self._period(now)
+        begun = Bookmark.load(mark, start=self.start or 0, lookback=0).read_until
+        if 0 < begun < period.start - HOUR:
+            self.logger.warning(
+                "%s: events are kept for only 730 days. Starting at %s, not %s.",
+                self.name,
+                to_rfc3339(period.start),
+                to_rfc3339(begun),
+            )
+        read_by_date(
+            _Events(share, self),
+            DATE,
+            mark,
+            period,
+            now=now,
+            narrowings=narrowings,
+            refine=refine,
+        )
+        # Older events exist in the destination, though no longer here.
+        return False
+
+    @override
+    def glimpse(self, share: Share) -> None:
+        now, narrowings, refine = self._scope(share)
+        source = _Events(share, self)
+        for window in _backwards(self._period(now)):
+            for narrowing in narrowings:
+                only = all_of([source.during(DATE, window), narrowing])
+                with suppress(TimedOut):
+                    for rows in refine(source.first(only, self.limit)):
+                        share.emit(rows)
+
+    def _period(self, now: int) -> Window:
+        return Window(max(self.start or 0, now - _KEPT), min(self.end or now, now))
+
+    def _scope(self, share: Share) -> tuple[int, list[Filter | None], Refine]:
+        """The present, and how to keep to the sends that `email_name` asks for."""
+        if not self.tap.named_sends:
+            return share.unit.http.now(), [None], unchanged
+        # A send that is younger than the list must be left to the next run.
+        listed_at, ids = self.tap.named_sends.of(share.mid)
+
+        def refine(page: Page) -> Iterable[Columns]:
+            return (rows_where(page, [one in ids for one in page.values["SendID"]]),)
+
+        if len(ids) > _MOST_FILTERED_SENDS:
+            return listed_at, [None], refine
+        ordered = sorted(ids)
+        groups = (
+            ordered[at : at + _IN_VALUES] for at in range(0, len(ids), _IN_VALUES)
+        )
+        return listed_at, [where("SendID", "IN", *group) for group in groups], refine
+
+
+def _backwards(period: Window) -> Iterator[Window]:
+    """Recent events are the quickest to find."""
+    end = period.end
+    for days in (1, 30, 730):
+        start = max(period.start, period.end - days * DAY)
+        if start < end:
+            yield Window(start, end)
+        end = start
+
+
+class _Events(Source):
+    def __init__(self, share: Share, stream: EventStream) -> None:
+        self._identity = [field.name for field in stream.identity]
+        fields = [f for f in stream.needed(*self._identity) if f.name != KEY]
+        optional = [field.name for field in fields if field.name not in _ESSENTIAL]
+        super().__init__(share, stream.event.object_type, fields, optional=optional)
+
+    @override
+    def during(self, name: str, window: Window) -> Filter | None:
+        start = max(window.start, self.http.now() - _KEPT)
+        return super().during(name, Window(start, max(start, window.end)))
+
+    @override
+    def finisher(self) -> Callable[[TextColumns], TextColumns]:
+        maker = KeyMaker(self.share.mid)
+
+        def finish(texts: TextColumns) -> TextColumns:
+            keys = maker.keys([texts[name] for name in self._identity])
+            return {KEY: keys, **self.typed(texts)}
+
+        return finish

@@ -1,0 +1,63 @@
+"""The tap: its settings, its streams and its checks."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from typing_extensions import override
+
+from martech_core.console import Finding, attempt
+from martech_core.sdk.tap import Family, MartechTap
+from martech_sfmc.auth import Tenant
+from tap_sfmc.accounts import Account, Accounts
+from tap_sfmc.settings import config_schema
+from tap_sfmc.streams.de_discovery import Discovery
+from tap_sfmc.streams.events import EVENTS, EventStream
+from tap_sfmc.streams.named_sends import NamedSends
+from tap_sfmc.values import Values
+
+
+class TapSfmc(MartechTap):
+    """Singer tap for Salesforce Marketing Cloud Engagement."""
+
+    name = "tap-sfmc"
+    package_name = "martech-tap-sfmc"
+    config_jsonschema = config_schema()
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        config = self.config
+        tenant = Tenant(config, self.http)
+        self.accounts = Accounts(tenant)
+        self.values = Values(tenant.time, config.get("row_date_format"))
+        self.named_sends = None
+        if name := config.get("email_name"):
+            self.named_sends = NamedSends(
+                self.accounts, name, config["email_name_match"]
+            )
+        self._data_extensions = Discovery(self)
+
+    @override
+    def families(self) -> Iterable[Family]:
+        return [
+            Family(
+                [event.stream for event in EVENTS],
+                lambda: [EventStream(self, event) for event in EVENTS],
+            ),
+            *self._data_extensions.families(),
+        ]
+
+    @override
+    def check_connection(self) -> Iterator[Finding]:
+        found = attempt("Business units", self._list_units)
+        yield found
+        for account in self.accounts.chosen() if found.ok else ():
+            yield attempt(f"Sign in to {account.mid}", partial(_scopes_of, account))
+
+    def _list_units(self) -> str:
+        return ", ".join(str(account.mid) for account in self.accounts.chosen())
+
+
+def _scopes_of(account: Account) -> str:
+    scopes = account.unit.scopes
+    return "A legacy package" if scopes is None else f"{len(scopes)} scopes"
