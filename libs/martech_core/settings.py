@@ -38,6 +38,12 @@ def http_settings(timeout_seconds: int = 330) -> dict[str, Schema]:
             default=timeout_seconds,
             exclusiveMinimum=0,
         ),
+        **retry_settings(),
+    }
+
+
+def retry_settings() -> dict[str, Schema]:
+    return {
         "max_retries": setting(
             "integer", "Retries of a request that failed.", default=7, minimum=0
         ),

@@ -20,8 +20,9 @@ from martech_core.errors import (
     TokenRefused,
     Uncertain,
 )
-from martech_core.net.http import Http, Repeat, RetryPolicy
+from martech_core.net.http import Http
 from martech_core.net.limit import ConcurrencyLimit
+from martech_core.net.retry import Repeat, RetryPolicy
 from martech_core.net.token import Token
 from martech_core.net.urls import require_safe_url
 from martech_core.redaction import add_secret, redact

@@ -15,7 +15,7 @@ from martech_core.extract.bookmark import Bookmark
 from martech_core.extract.engine import WindowEngine
 from martech_core.extract.sizer import Sizer
 from martech_core.extract.window import Read, TooMany, Window
-from martech_core.net.http import RetryPolicy
+from martech_core.net.retry import RetryPolicy
 from martech_core.times import DAY, HOUR
 
 TWO_YEARS = Window(0, 730 * DAY)

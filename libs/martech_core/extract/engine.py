@@ -11,7 +11,7 @@ from martech_core.errors import ServiceError, TimedOut, Uncertain
 from martech_core.extract.plan import Part, Plan
 from martech_core.extract.sizer import Sizer
 from martech_core.extract.window import Order, Read, TooMany, Window
-from martech_core.net.http import RetryPolicy
+from martech_core.net.retry import RetryPolicy
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

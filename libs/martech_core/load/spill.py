@@ -1,56 +1,139 @@
-"""Keyed rows on disk, to compare and de-duplicate more of them than fit in memory."""
+"""Rows on disk, to compare and de-duplicate more of them than fit in memory.
+
+Rows, keys and values are None, numbers, text, bytes, or tuples, lists and dicts of
+those.
+"""
 
 import marshal
 import tempfile
-from collections.abc import Hashable, Iterable, Iterator
-from typing import Any
+from array import array
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any, Generic, TypeVar
+
+from martech_core.errors import FatalError
+
+T = TypeVar("T")
 
 BUCKETS = 256
 
 
-class Spill:
-    """Equal keys fall into the same bucket of every spill, within one process.
-
-    Keys and values are None, numbers, text, bytes, or tuples, lists and dicts of those.
-    """
+class Shelf:
+    """One temporary file that holds any number of piles, which share its buffer."""
 
     def __init__(self, buffer_rows: int = 100_000) -> None:
         self._buffer_rows = buffer_rows
         self._buffered = 0
-        # Keys and values alternate.
-        self._buffers: list[list[Any]] = [[] for _ in range(BUCKETS)]
-        self._extents: list[list[tuple[int, int]]] = [[] for _ in range(BUCKETS)]
+        self._piles: list[Pile[Any]] = []
         # Private, and nameless, so that not even SIGKILL leaves it behind.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
+    def pile(self, pages: Iterable[list[T]] = ()) -> "Pile[T]":
+        pile: Pile[T] = Pile(self)
+        self._piles.append(pile)
+        for page in pages:
+            pile.extend(page)
+        return pile
+
+    def scatter(
+        self,
+        pages: Iterable[list[T]],
+        count: int,
+        keys: Callable[[list[T]], Iterable[Hashable]],
+    ) -> "list[Pile[T]]":
+        """Deal rows into `count` piles, in order. Equal keys get the same pile."""
+        piles: list[Pile[T]] = [self.pile() for _ in range(count)]
+        for page in pages:
+            buffers = [pile.buffer for pile in piles]
+            for code, row in zip(map(hash, keys(page)), page, strict=True):
+                buffers[code % count].append(row)
+            self.added(len(page))
+        return piles
+
+    def added(self, rows: int) -> None:
+        """Take note of rows that were put in a pile's buffer."""
+        self._buffered += rows
+        if self._buffered >= self._buffer_rows:
+            for pile in self._piles:
+                pile.flush()
+            self._buffered = 0
+
+    def write(self, page: list[Any]) -> tuple[int, int]:
+        try:
+            offset = self._file.seek(0, 2)
+            size = self._file.write(marshal.dumps(page))
+            self._file.flush()
+        except OSError as error:
+            raise FatalError(
+                f"Cannot stage rows in {tempfile.gettempdir()}: {error.strerror}. Make "
+                "room there, or set TMPDIR to another folder."
+            ) from None
+        return offset, size
+
+    def read(self, offset: int, size: int) -> list[Any]:
+        self._file.seek(offset)
+        page: list[Any] = marshal.loads(self._file.read(size))
+        return page
+
+    def close(self) -> None:
+        self._piles.clear()
+        # On a full disk, closing tries again to write what nobody will read.
+        with suppress(OSError):
+            self._file.close()
+
+
+class Pile(Generic[T]):
+    """Rows in the order added, read a page at a time, any number of times."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.buffer: list[T] = []
+        self._shelf = shelf
+        self._written = 0
+        # Offsets and sizes alternate.
+        self._extents = array("q")
+
+    def __len__(self) -> int:
+        return self._written + len(self.buffer)
+
+    def __iter__(self) -> Iterator[list[T]]:
+        # Adding to another pile may flush this one while it is being read.
+        extents, rest = self._extents[:], self.buffer
+        yield from map(self._shelf.read, extents[::2], extents[1::2])
+        if rest:
+            yield rest
+
+    def extend(self, rows: list[T]) -> None:
+        self.buffer += rows
+        self._shelf.added(len(rows))
+
+    def flush(self) -> None:
+        if self.buffer:
+            self._extents.extend(self._shelf.write(self.buffer))
+            self._written += len(self.buffer)
+            self.buffer = []
+
+
+class Spill:
+    """Equal keys fall into the same bucket of every spill, within one process."""
+
+    def __init__(self, buffer_rows: int = 100_000) -> None:
+        self._shelf = Shelf(buffer_rows)
+        # Keys and values alternate.
+        self._piles: list[Pile[Any]] = [self._shelf.pile() for _ in range(BUCKETS)]
+
     def add(self, rows: Iterable[tuple[Hashable, Any]]) -> None:
         """Add a page of `(key, value)`."""
-        buffers = self._buffers
+        buffers = [pile.buffer for pile in self._piles]
         count = 0
         for count, row in enumerate(rows, 1):  # noqa: B007 - read after the loop
             buffers[hash(row[0]) % BUCKETS] += row
-        self._buffered += count
-        if self._buffered >= self._buffer_rows:
-            self._write()
+        self._shelf.added(count)
 
     def bucket(self, number: int) -> Iterator[tuple[Any, Any]]:
         """The rows of one bucket, in the order added: in a `dict`, the last wins."""
-        flat: list[Any] = []
-        for offset, size in self._extents[number]:
-            self._file.seek(offset)
-            flat += marshal.loads(self._file.read(size))
-        flat += self._buffers[number]
+        flat = list(chain.from_iterable(self._piles[number]))
         return zip(flat[::2], flat[1::2], strict=True)
 
     def close(self) -> None:
-        self._file.close()
-
-    def _write(self) -> None:
-        offset = self._file.seek(0, 2)
-        for buffer, extents in zip(self._buffers, self._extents, strict=True):
-            if buffer:
-                size = self._file.write(marshal.dumps(buffer))
-                extents.append((offset, size))
-                offset += size
-                buffer.clear()
-        self._buffered = 0
+        self._shelf.close()

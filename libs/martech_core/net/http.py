@@ -1,17 +1,12 @@
 """The one policy for every HTTP request that the plugins make."""
 
-import enum
-import logging
-import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-import backoff
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError, ReadTimeoutError
@@ -25,45 +20,14 @@ from martech_core.errors import (
 )
 from martech_core.net.answer import Answer
 from martech_core.net.limit import ConcurrencyLimit
+from martech_core.net.retry import Repeat, Retrier, RetryPolicy
 from martech_core.net.token import Token
 from martech_core.net.urls import is_loopback, require_safe_url
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 30
-_LONGEST_RETRY_AFTER = 900
 _MOST_RENEWALS = 3
-
-
-class Repeat(enum.Enum):
-    """When a request may be sent again. Otherwise the caller gets `Uncertain`."""
-
-    #: Doing it twice does no harm.
-    ALWAYS = enum.auto()
-    #: The same, but after a timeout the caller would rather ask for less.
-    UNLESS_TIMED_OUT = enum.auto()
-    #: Only when the service is known not to have acted.
-    IF_REFUSED = enum.auto()
-
-    def allows(self, error: Exception) -> bool:
-        if self is Repeat.IF_REFUSED:
-            return isinstance(error, Refused)
-        return self is Repeat.ALWAYS or not isinstance(error, TimedOut)
-
-
-@dataclass(frozen=True)
-class RetryPolicy:
-    retries: int = 7
-    initial_seconds: float = 1
-    max_seconds: float = 120
-
-    def pause(self, retry: int) -> float:
-        """Seconds to wait before a retry. The first is number 1."""
-        longest = min(
-            self.max_seconds, self.initial_seconds * 2.0 ** min(retry - 1, 60)
-        )
-        return random.uniform(longest / 2, longest)
 
 
 class Http:
@@ -81,6 +45,7 @@ class Http:
         self.retry = retry or RetryPolicy()
         #: `calls` and `retries` so far.
         self.counts: Counter[str] = Counter()
+        self._retrier = Retrier(self.retry, lambda: self._count("retries"))
         self._timeout = timeout
         self._lock = threading.Lock()
         self._clock_offset = time.time() - time.monotonic()
@@ -132,48 +97,11 @@ class Http:
                 error.wait = 0 if renewals == 1 else None
                 raise
 
-        return self._retrying(what, attempt, (Refused, Uncertain), repeat)
+        return self._retrier.run(what, attempt, (Refused, Uncertain), repeat)
 
     def start_over(self, what: str, work: Callable[[], T]) -> T:
         """Run `work`, a series of calls, from the top whenever an answer is lost."""
-        return self._retrying(what, work, Uncertain, Repeat.ALWAYS)
-
-    def _retrying(
-        self,
-        what: str,
-        work: Callable[[], T],
-        errors: type[Exception] | tuple[type[Exception], ...],
-        repeat: Repeat,
-    ) -> T:
-        retrying = backoff.on_exception(
-            lambda: self._waits(what),
-            errors,
-            giveup=lambda error: not repeat.allows(error),
-            jitter=None,
-            logger=None,
-        )
-        return retrying(work)()
-
-    def _waits(self, what: str) -> Generator[float, ServiceError, None]:
-        """Turns each failure that `backoff` sends in into a wait, or the last word."""
-        error = yield 0
-        retries = 0
-        while True:
-            asked = error.wait if isinstance(error, Refused) else None
-            retries += not isinstance(error, TokenRefused)
-            if retries > self.retry.retries:
-                raise ServiceError(
-                    f"{what}: {error}, still after {retries - 1} retries. Run again "
-                    "later, or raise `max_retries`."
-                )
-            if asked is not None and asked > _LONGEST_RETRY_AFTER:
-                raise ServiceError(f"{what}: {error}. Run again in {asked:.0f} s.")
-            wait = self.retry.pause(max(1, retries))
-            if asked is not None:
-                wait = asked * random.uniform(1, 1.2)
-            logger.warning("%s: %s. Trying again in %.1f s.", what, error, wait)
-            self._count("retries")
-            error = yield wait
+        return self._retrier.run(what, work)
 
     def _send(
         self, build: Callable[[], requests.Request], read: Callable[[Answer], T]

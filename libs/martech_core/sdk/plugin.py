@@ -18,8 +18,9 @@ from martech_core.config import clean_config
 from martech_core.console import Finding, print_table
 from martech_core.errors import ConfigError, MartechError, Terminated, explain
 from martech_core.files import read_json
-from martech_core.net.http import Http, RetryPolicy
+from martech_core.net.http import Http
 from martech_core.net.limit import ConcurrencyLimit
+from martech_core.net.retry import RetryPolicy
 from martech_core.progress import Progress
 from martech_core.redaction import redact_logs
 
@@ -54,11 +55,7 @@ class MartechPlugin(PluginBase):
             limit=ConcurrencyLimit(
                 config["max_concurrency"], self.starting_concurrency
             ),
-            retry=RetryPolicy(
-                config["max_retries"],
-                config["retry_initial_seconds"],
-                config["retry_max_seconds"],
-            ),
+            retry=RetryPolicy.from_settings(config),
             user_agent=f"{self.package_name}/{self.plugin_version}",
         )
 

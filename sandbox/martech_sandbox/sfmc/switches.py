@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args, get_origin
+from typing import Literal
+
+from martech_sandbox.switches import Checked
 
 
 @dataclass(slots=True)
-class Switches:
+class Switches(Checked):
     """Each default is the likeliest behaviour."""
 
     # Tokens and business units
@@ -74,10 +76,3 @@ class Switches:
     max_contacts_page: int = 2500
     max_search_attributes: int = 100
     asset_date_filter: Literal["honoured", "ignored", "empty", "refused"] = "honoured"
-
-    def __setattr__(self, name: str, value: object) -> None:
-        # A misspelt position would otherwise test the default without a word.
-        kind = Switches.__annotations__.get(name)
-        if get_origin(kind) is Literal and value not in get_args(kind):
-            raise ValueError(f"{name} is one of: {', '.join(get_args(kind))}.")
-        object.__setattr__(self, name, value)
