@@ -17,6 +17,7 @@ from martech_core.load.sink import InputStream
 from martech_core.marks import DELETED_AT
 
 REJECTS_FORMAT = 1
+_MARKS = 2**20
 
 
 class Rejects:
@@ -36,6 +37,8 @@ class Rejects:
         self._streams: list[InputStream] = []
         self._file: IO[str] | None = None
         self._unsynced = False
+        # By a key's hash: spares nearly every good row a look in the database.
+        self._marks = bytearray(_MARKS)
         # An empty name gives a private database that spills to a nameless file.
         self._db = sqlite3.connect("")
         self._db.executescript(
@@ -72,6 +75,12 @@ class Rejects:
         row = (position, schema, named, simplejson.dumps([*key_fields]), reason, line)
         self._db.execute("INSERT INTO rejects VALUES (?, ?, ?, ?, ?, ?)", row)
         self._append(line)
+        if key is not None:
+            self._marks[hash(key) % _MARKS] = 1
+
+    def may_hold(self, key: Hashable) -> bool:
+        """False if no rejected row has this key."""
+        return bool(self._marks[hash(key) % _MARKS])
 
     def supersede(
         self, rows: Iterable[tuple[Hashable, int, Collection[str] | None]]
@@ -82,6 +91,8 @@ class Rejects:
         goes altogether if none is left or `fields` is None.
         """
         for key, position, fields in rows:
+            if not self.may_hold(key):
+                continue
             older = self._db.execute(
                 "SELECT rowid, schema, key_fields, reason, line FROM rejects "
                 "WHERE key = ? AND position < ?",

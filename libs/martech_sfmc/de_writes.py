@@ -1,0 +1,83 @@
+"""Creates a Data Extension, adds columns to one, and clears one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from martech_core.errors import ServiceError
+from martech_sfmc.answers import NS, Element
+from martech_sfmc.auth import Unit
+from martech_sfmc.data_extensions import Column
+from martech_sfmc.envelopes import message, typed
+from martech_sfmc.soap import call
+
+
+def create(
+    unit: Unit,
+    key: str,
+    name: str,
+    columns: Sequence[Column],
+    *,
+    folder_id: int | None = None,
+    sendable: tuple[str, str] | None = None,
+) -> None:
+    """`sendable` is a column, and the subscriber's field that it relates to."""
+    relationship = {}
+    if sendable:
+        relationship = {
+            "SendableDataExtensionField": {"Name": sendable[0]},
+            "SendableSubscriberField": {"Name": sendable[1]},
+        }
+    definition = typed(
+        "DataExtension",
+        CustomerKey=key,
+        Name=name,
+        IsSendable=bool(sendable),
+        Fields=_fields(columns, 0),
+        CategoryID=folder_id,
+        **relationship,
+    )
+    body = message("CreateRequest", Options={}, Objects=[definition])
+    _send(unit, "Create", body, f"Creating the Data Extension {key}")
+
+
+def add_columns(unit: Unit, key: str, columns: Sequence[Column], after: int) -> None:
+    """`after` is how many columns it has."""
+    definition = typed("DataExtension", CustomerKey=key, Fields=_fields(columns, after))
+    body = message("UpdateRequest", Options={}, Objects=[definition])
+    _send(unit, "Update", body, f"Adding columns to {key}")
+
+
+def clear(unit: Unit, key: str) -> None:
+    """The rows may still be there when this returns."""
+    definitions = {"Definition": [typed("DataExtension", CustomerKey=key)]}
+    body = message("PerformRequestMsg", Action="ClearData", Definitions=definitions)
+    _send(unit, "Perform", body, f"Clearing {key}")
+
+
+def _fields(columns: Sequence[Column], first: int) -> dict[str, Any]:
+    return {
+        "Field": [
+            {
+                "Name": column.name,
+                "Precision": column.max_length if column.type == "Decimal" else None,
+                "Scale": column.scale if column.type == "Decimal" else None,
+                "DefaultValue": column.default,
+                "MaxLength": column.max_length,
+                "IsRequired": column.is_required,
+                "Ordinal": ordinal,
+                "IsPrimaryKey": column.is_key,
+                "FieldType": column.type,
+            }
+            for ordinal, column in enumerate(columns, first)
+        ]
+    }
+
+
+def _send(unit: Unit, action: str, body: bytes, what: str) -> None:
+    def read(answered: Element) -> None:
+        status = answered.findtext(f"{NS}OverallStatus", "no status")
+        if status != "OK":
+            said = answered.findtext(f".//{NS}StatusMessage") or status
+            raise ServiceError(f"{what}: Marketing Cloud answered {said!r}.")
+
+    call(unit, action, body, read, what=what)

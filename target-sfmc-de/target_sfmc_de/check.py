@@ -1,0 +1,93 @@
+"""`--check`: whether a run could sign in and reach its Data Extensions."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from martech_core.console import Finding, attempt
+from martech_core.errors import MartechError
+from martech_core.names import did_you_mean
+from martech_sfmc.answers import fold
+from martech_sfmc.auth import Tenant, Unit
+from martech_sfmc.data_extensions import SCOPES, Column
+from target_sfmc_de.finder import Finder
+from target_sfmc_de.mapping import key_problem
+
+Settings = Mapping[str, Any]
+
+
+def findings(
+    tenant: Tenant, streams: Mapping[str, Settings], rejects_path: Path | None
+) -> Iterator[Finding]:
+    config = tenant.config
+    wanted = [(s.get("data_extension_key", name), s) for name, s in streams.items()]
+    if "data_extension_key" in config:
+        wanted.insert(0, (config["data_extension_key"], config))
+    usable = set()
+    for mid in dict.fromkeys(s.get("account_id") for _, s in wanted or [("", config)]):
+        suffix = f" for business unit {mid}" if mid else ""
+        finding = attempt(f"Credentials{suffix}", partial(_sign_in, tenant, mid))
+        yield finding
+        if finding.ok:
+            finding = attempt(f"Scopes{suffix}", partial(_scopes, tenant.unit(mid)))
+            yield finding
+        if finding.ok:
+            usable.add(mid)
+    finder = Finder(tenant)
+    for key, settings in wanted:
+        if settings.get("account_id") in usable:
+            yield attempt(
+                f"Data Extension {key}", partial(_table, finder, key, settings)
+            )
+    if not wanted:
+        detail = (
+            "Not checked: set `data_extension_key`, or name the streams in `streams`."
+        )
+        yield Finding("Data Extensions", True, detail)
+    if rejects_path:
+        yield attempt("Rejects file", partial(_writable, rejects_path))
+
+
+def _sign_in(tenant: Tenant, mid: int | None) -> None:
+    tenant.unit(mid).token.get()
+
+
+def _scopes(unit: Unit) -> str:
+    unit.require_scopes(*SCOPES)
+    return "A legacy package lists none." if unit.scopes is None else ", ".join(SCOPES)
+
+
+def _table(finder: Finder, key: str, settings: Settings) -> str:
+    table = finder.find(key, settings)
+    if not table.object_id:
+        finder.folder_id(table.unit, settings)
+        return "It is missing, and will be created from the SCHEMA."
+    if problem := key_problem(settings["operation"], table.columns):
+        raise MartechError(f"{problem[0].upper()}{problem[1:]}.")
+    # The top-level mapping may be meant for other streams' columns.
+    alone = settings["unknown_fields"] != "add" and len(settings.get("streams", ())) < 2
+    names = [column.name for column in table.columns]
+    for name in settings.get("column_mapping", {}).values() if alone else ():
+        if name and fold(name) not in map(fold, names):
+            hint = did_you_mean(name, names)
+            raise MartechError(
+                f"`column_mapping` names {name}, which is no column.{hint}"
+            )
+    # Proves that its rows are within reach.
+    table.is_empty()
+    return ", ".join(map(_described, table.columns))
+
+
+def _described(column: Column) -> str:
+    size = f"{column.max_length},{column.scale}" if column.scale else column.max_length
+    role = " key" if column.is_key else " required" if column.is_required else ""
+    return f"{column.name} {column.type}{f'({size})' if size else ''}{role}"
+
+
+def _writable(path: Path) -> str:
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise MartechError(f"No file can be written at {path}. Set `rejects_path`.")
+    return str(path)

@@ -1,0 +1,229 @@
+"""Sends one batch until each of its rows is written or refused. Runs on a worker."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from martech_core.errors import ServiceError, TimedOut, Uncertain
+from martech_sfmc.row_writes import (
+    ABSENT,
+    MAX_BODY_BYTES,
+    Action,
+    Cause,
+    RowError,
+    request_body,
+)
+from target_sfmc_de.batching import rounds
+from target_sfmc_de.rows import Reject, Row, Shape, by_shape
+from target_sfmc_de.table import Table
+
+logger = logging.getLogger(__name__)
+
+DUPLICATE = "its key exists already, and `operation` is insert"
+NO_SUCH_ROW = "no row has its key, and `operation` is update"
+IN_DOUBT = (
+    "the answer to its insert was lost, and with no primary key a second try could "
+    "duplicate it (look in the Data Extension before you replay it)"
+)
+_TOO_LARGE = "the row is larger than the 4 MB that a request may hold"
+# The row itself may be the cause, and must not hold up its batch for minutes.
+_MOST_UNEXPECTED = 2
+_REQUESTS_BEFORE_GROWING = 100
+
+Refusals = list[tuple[Row, RowError | str]]
+
+
+class InsertInDoubt(ServiceError):
+    """A keyless Data Extension that is being replaced holds who knows which rows."""
+
+
+@dataclass
+class Outcome:
+    done: list[Row] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+
+
+@dataclass
+class _Job:
+    """Rows of one shape, each with a key of its own."""
+
+    shape: Shape
+    action: Action
+    todo: list[Row]
+    written: list[Row] = field(default_factory=list)
+    refused: Refusals = field(default_factory=list)
+    #: By position: rows that an unanswered request held, and unexpected errors.
+    in_doubt: set[int] = field(default_factory=set)
+    mishaps: Counter[int] = field(default_factory=Counter)
+
+    def refused_for(self, cause: Cause) -> list[Row]:
+        return [
+            row
+            for row, error in self.refused
+            if isinstance(error, RowError) and error.cause is cause
+        ]
+
+    def acquit(self, rows: list[Row]) -> None:
+        """These were refused, and yet the Data Extension is as they would have it."""
+        cleared = set(map(id, rows))
+        self.refused = [pair for pair in self.refused if id(pair[0]) not in cleared]
+        self.written += rows
+
+
+class Delivery:
+    def __init__(self, table: Table, most_rows: int) -> None:
+        self._table = table
+        self._most_rows = most_rows
+        #: How many rows a request holds at present.
+        self.rows_per_request = most_rows
+        self._healthy = 0
+        self._reports_absent_rows = False
+
+    def deliver(
+        self, rows: Sequence[Row], distinct_keys: int, outcome: Outcome
+    ) -> None:
+        for one_round in rounds(rows, distinct_keys):
+            for shape, group in by_shape(one_round):
+                self._deliver(shape, group, outcome)
+
+    def _deliver(self, shape: Shape, rows: list[Row], outcome: Outcome) -> None:
+        job = _Job(shape, shape.action, rows)
+        try:
+            self._run(job)
+        finally:
+            outcome.done += job.written
+        for row, error in job.refused:
+            # Only one of the records that it merged may be at fault.
+            for part in row.parts:
+                self._deliver(part.shape, [part], outcome)
+            if not row.parts:
+                outcome.rejects.append(_reject(row, error))
+
+    def _run(self, job: _Job) -> None:
+        table = self._table
+        while job.todo:
+            table.unit.http.start_over(
+                f"Writing to {table.key}", partial(self._send, job)
+            )
+        if job.action is Action.DELETE:
+            job.acquit(job.refused_for(Cause.NO_SUCH_ROW))
+        elif job.action is Action.UPDATE:
+            self._confirm_updates(job)
+        elif job.action is Action.UPSERT:
+            self._update_partial_rows(job)
+        elif job.in_doubt:
+            self._recognise_own_inserts(job)
+
+    def _send(self, job: _Job) -> None:
+        """One request. Raises `Uncertain` if it leaves rows to be sent again."""
+        rows, body = self._next_request(job)
+        if len(body) > MAX_BODY_BYTES:
+            job.refused.append((job.todo.pop(0), _TOO_LARGE))
+            return
+        try:
+            errors = self._table.write(job.action, body, len(rows))
+        except Uncertain as error:
+            if isinstance(error, TimedOut):
+                self._halve(len(rows))
+            if job.shape.key_width:
+                job.in_doubt.update(row.position for row in rows)
+                raise
+            if job.shape.stream.whole:
+                raise InsertInDoubt(str(error)) from None
+            logger.warning("Writing to %s: %s.", self._table.key, error)
+            job.refused += [(row, IN_DOUBT) for row in rows]
+            del job.todo[: len(rows)]
+            return
+        self._count_success()
+        again = self._sort_out(job, rows, errors)
+        job.todo[: len(rows)] = again
+        if again:
+            raise Uncertain(f"{len(again)} rows met a deadlock or a passing error")
+
+    def _next_request(self, job: _Job) -> tuple[list[Row], bytes]:
+        count = self.rows_per_request
+        while True:
+            rows = job.todo[:count]
+            cells = [row.cells for row in rows]
+            body = request_body(job.action, self._table.key, job.shape.names, cells)
+            if len(body) <= MAX_BODY_BYTES or len(rows) == 1:
+                return rows, body
+            count = max(1, len(rows) * MAX_BODY_BYTES // len(body))
+
+    def _sort_out(
+        self, job: _Job, rows: list[Row], errors: dict[int, RowError]
+    ) -> list[Row]:
+        """Note what was written and refused, and return the rows to send again."""
+        job.written += (
+            [r for i, r in enumerate(rows) if i not in errors] if errors else rows
+        )
+        patience = min(_MOST_UNEXPECTED, self._table.unit.http.retry.retries)
+        again = []
+        for index, error in sorted(errors.items()):
+            row = rows[index]
+            passing = error.cause is Cause.DEADLOCK
+            if error.cause is Cause.UNEXPECTED and row.key:
+                job.mishaps[row.position] += 1
+                job.in_doubt.add(row.position)
+                passing = job.mishaps[row.position] <= patience
+            if passing:
+                again.append(row)
+            else:
+                job.refused.append((row, error))
+        return again
+
+    def _halve(self, rows: int) -> None:
+        self.rows_per_request = min(self.rows_per_request, max(1, rows // 2))
+        self._healthy = 0
+
+    def _count_success(self) -> None:
+        self._healthy += 1
+        if self._healthy >= _REQUESTS_BEFORE_GROWING:
+            self.rows_per_request = min(self._most_rows, 2 * self.rows_per_request)
+            self._healthy = 0
+
+    def _confirm_updates(self, job: _Job) -> None:
+        """An update of a row that is not there is said to read OK on some tenants."""
+        if job.refused_for(Cause.NO_SUCH_ROW):
+            self._reports_absent_rows = True
+        if self._reports_absent_rows or not job.written:
+            return
+        sent, job.written = job.written, []
+        found = self._table.holding(job.shape.key_columns, sent)
+        for row, is_there in zip(sent, found, strict=True):
+            if is_there:
+                job.written.append(row)
+            else:
+                job.refused.append((row, NO_SUCH_ROW))
+
+    def _update_partial_rows(self, job: _Job) -> None:
+        """An upsert may need each required column, even of a row that exists."""
+        partial_rows = [
+            row
+            for row in job.refused_for(Cause.MISSING_VALUE)
+            if ABSENT in row.cells or len(row.cells) < len(self._table.columns)
+        ]
+        if partial_rows:
+            update = _Job(job.shape, Action.UPDATE, partial_rows)
+            self._run(update)
+            job.acquit(update.written)
+
+    def _recognise_own_inserts(self, job: _Job) -> None:
+        """A repeated insert meets its own row, or one that was there before."""
+        duplicates = job.refused_for(Cause.DUPLICATE)
+        suspects = [row for row in duplicates if row.position in job.in_doubt]
+        found = self._table.holding(job.shape.columns, suspects)
+        job.acquit([row for row, same in zip(suspects, found, strict=True) if same])
+
+
+def _reject(row: Row, error: RowError | str) -> Reject:
+    if isinstance(error, str):
+        return Reject(row, error)
+    known = {Cause.DUPLICATE: DUPLICATE, Cause.NO_SUCH_ROW: NO_SUCH_ROW}
+    what = ", ".join(error.columns) or "the row"
+    if error.cause is Cause.MISSING_VALUE:
+        what = f"a row with no {what}" if error.columns else what
+    reason = f"Marketing Cloud refused {what} (error {error.code})"
+    return Reject(row, known.get(error.cause, reason), error.message)

@@ -1,0 +1,228 @@
+"""A Data Extension being loaded. Streams that go to the same one share this."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import simplejson
+
+from martech_core.errors import ServiceError
+from martech_core.load.messages import Record
+from martech_core.load.rejects import Rejects
+from martech_core.load.sink import InputStream
+from martech_core.progress import Meter, Progress
+from martech_sfmc.data_extensions import Column
+from martech_sfmc.row_writes import Action
+from target_sfmc_de.delivery import DUPLICATE, NO_SUCH_ROW, Delivery, Outcome
+from target_sfmc_de.finder import Finder
+from target_sfmc_de.holdings import Holdings, Verdict
+from target_sfmc_de.rows import Reject, Row
+from target_sfmc_de.staging import Staging
+from target_sfmc_de.table import Table
+from target_sfmc_de.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+#: The position of a row that comes from the Data Extension, not from the input.
+NOT_IN_INPUT = -1
+
+_REASONS_SHOWN = 5
+_WORDS = {
+    Verdict.NEW: "inserted",
+    Verdict.DIFFERENT: "changed",
+    Verdict.SAME: "unchanged",
+}
+_REFUSALS = {
+    (Action.INSERT, Verdict.DIFFERENT): DUPLICATE,
+    (Action.INSERT, Verdict.SAME): DUPLICATE,
+    (Action.UPDATE, Verdict.NEW): NO_SUCH_ROW,
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all destinations share."""
+
+    finder: Finder
+    pool: Executor
+    rejects: Rejects
+    progress: Progress
+    dry_run: bool
+
+
+class Destination:
+    def __init__(self, table: Table, settings: Mapping[str, Any], run: Run) -> None:
+        self.table = table
+        self.run = run
+        self.streams: list[InputStream] = []
+        #: Columns that are yet to be created or added.
+        self.planned: list[Column] = []
+        #: Those that some stream writes.
+        self.used: set[Column] = set()
+        self.holdings: Holdings | None = None
+        self.counts: Counter[str] = Counter()
+        #: While a list, it takes the service's rejects in place of the rejects file.
+        self.held_rejects: list[Reject] | None = None
+        delivery = Delivery(table, settings["batch_size_rows"])
+        ahead = 2 * settings["max_concurrency"]
+        self.writer = Writer(delivery, run.pool, self._settle, ahead=ahead)
+        self._key = (table.unit.mid, table.key)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [*self.table.columns, *self.planned]
+
+    def apply_plan(self, settings: Mapping[str, Any]) -> None:
+        if not self.planned or self.run.dry_run:
+            return
+        change = self._planned_change()
+        self.run.finder.extend(self.table, self.planned, settings)
+        logger.info("%s: %s.", self.table.key, change)
+        self.planned = []
+
+    def read_holdings(self, *, cells: bool) -> Holdings:
+        if self.holdings is None:
+            self.writer.drain()
+            with self.metered("reading") as meter:
+                columns = list(self.used) if cells else []
+                self.holdings = Holdings(self.table, columns, meter)
+        return self.holdings
+
+    @contextmanager
+    def metered(self, doing: str) -> Iterator[Meter]:
+        meter = Meter(f"{self.table.key} ({doing})")
+        self.run.progress.start(meter)
+        try:
+            yield meter
+        finally:
+            self.run.progress.finish(meter)
+
+    def replaying(self, staging: Staging) -> Iterator[tuple[list[Row], dict[str, int]]]:
+        """Its pages, with their progress shown."""
+        with self.metered("writing") as meter:
+            for rows, spared in staging.pages():
+                yield rows, spared
+                meter.rows += len(rows)
+                meter.done = meter.rows / max(1, staging.rows)
+
+    def load(self, rows: Sequence[Row], *, skip_unchanged: bool) -> None:
+        """Send the rows, or in a dry run count them."""
+        if not rows:
+            return
+        if rows[0].key and (skip_unchanged or self.run.dry_run or self.holdings):
+            verdicts = self.read_holdings(cells=True).compare(rows)
+            self.act_on(list(zip(rows, verdicts, strict=True)), skip_unchanged)
+        elif self.run.dry_run:
+            self.counts["inserted"] += len(rows)
+        else:
+            self.writer.add(rows)
+
+    def act_on(self, judged: list[tuple[Row, Verdict]], skip_unchanged: bool) -> None:
+        if skip_unchanged:
+            same = [row for row, verdict in judged if verdict is Verdict.SAME]
+            judged = [pair for pair in judged if pair[1] is not Verdict.SAME]
+            self.counts["unchanged"] += len(same)
+            self.supersede(same)
+        if not self.run.dry_run:
+            self.writer.add([row for row, _ in judged])
+            return
+        for row, verdict in judged:
+            action = row.shape.action
+            if reason := _REFUSALS.get((action, verdict)):
+                self.reject([Reject(row, reason)])
+                continue
+            self.supersede([row])
+            if action is Action.DELETE:
+                self.counts["unchanged" if verdict is Verdict.NEW else "deleted"] += 1
+            else:
+                self.counts[_WORDS[verdict]] += 1
+
+    def reject(self, rejects: Sequence[Reject]) -> None:
+        for row, reason, detail in rejects:
+            if row.position == NOT_IN_INPUT:
+                raise ServiceError(
+                    f"A row that the input lacks could not be deleted from "
+                    f"{self.table.key}, because {reason}. Run again."
+                )
+            shape = row.shape
+            self.run.rejects.add(
+                shape.stream,
+                _record(row),
+                row.position,
+                reason,
+                detail=detail,
+                key=(*self._key, row.key) if row.key else None,
+                key_fields=shape.fields[: shape.key_width],
+            )
+
+    def supersede(self, rows: Sequence[Row]) -> None:
+        """Older rejects must not undo these rows when they are replayed."""
+        rejects = self.run.rejects
+        if rejects:
+            rejects.supersede(
+                (key, part.position, _overwritten(part))
+                for row in rows
+                if rejects.may_hold(key := (*self._key, row.key))
+                for part in row.parts or [row]
+            )
+
+    def _settle(self, outcome: Outcome) -> None:
+        if self.held_rejects is None:
+            self.reject(outcome.rejects)
+        else:
+            self.held_rejects += outcome.rejects
+        done = outcome.done
+        deleted = [row.shape.action for row in done].count(Action.DELETE)
+        self.counts["deleted"] += deleted
+        self.counts["written"] += len(done) - deleted
+        self.counts["merged"] += sum([len(row.parts) - 1 for row in done if row.parts])
+        self.supersede(done)
+
+    def close(self) -> None:
+        self.writer.stop()
+        if self.holdings:
+            self.holdings.close()
+
+    def summary(self) -> str:
+        reasons: Counter[str] = Counter()
+        for stream in self.streams:
+            reasons += self.run.rejects.reasons[stream]
+        dry = self.run.dry_run
+        names = ["inserted", "changed"] if dry else ["written"]
+        parts = [f"{self.counts[n]:,} {n}" for n in [*names, "deleted", "unchanged"]]
+        if merged := self.counts["merged"]:
+            parts.append(f"{merged:,} merged into a later record")
+        shown = "; ".join(
+            f"{n:,}: {why}" for why, n in reasons.most_common(_REASONS_SHOWN)
+        )
+        parts.append(f"{reasons.total():,} rejected" + (f" ({shown})" if shown else ""))
+        parts.append(f"{self.table.calls:,} calls")
+        line = ", ".join(parts)
+        if dry:
+            change = f"{self._planned_change()}; " if self.planned else ""
+            line = f"dry run. A real run would report: {change}{line}"
+        return f"Data Extension {self.table.key}: {line}."
+
+    def _planned_change(self) -> str:
+        names = ", ".join(f"{column.name} ({column.type})" for column in self.planned)
+        return f"{'added' if self.table.object_id else 'created, with'} the columns {names}"
+
+
+def _record(row: Row) -> Record:
+    if isinstance(row.record, bytes):
+        record: Record = simplejson.loads(
+            row.record.decode(), use_decimal=True, parse_constant=Decimal
+        )
+        return record
+    return row.record
+
+
+def _overwritten(row: Row) -> set[str] | None:
+    """The fields that a row leaves no room for. None is all of them."""
+    whole = row.shape.action in (Action.DELETE, Action.INSERT)
+    return None if whole else row.fields_given()

@@ -1,0 +1,128 @@
+"""Turns a page of records into rows and rejects, under one SCHEMA."""
+
+from collections.abc import Collection, Sequence
+from itertools import repeat
+from operator import attrgetter, itemgetter
+from typing import Any
+
+from martech_core.load.messages import Record
+from martech_core.load.sink import InputStream, Page
+from martech_core.marks import DELETED_AT
+from martech_sfmc.row_writes import ABSENT, Action
+from target_sfmc_de.mapping import FieldMap, is_metadata
+from target_sfmc_de.rows import Reject, Row, Shape, folded_keys
+from target_sfmc_de.values import Options, converter_for
+
+# Rows in flight keep their records. Past this many unused fields, only the rest.
+_MOST_UNUSED = 100
+
+
+class Encoder:
+    def __init__(
+        self,
+        stream: InputStream,
+        fields: Collection[str],
+        field_map: FieldMap,
+        options: Options,
+    ) -> None:
+        """`fields` are all that are expected, with a column or without."""
+        self._known = frozenset(fields)
+        pairs = field_map.in_order()
+        self._fields = [field for field, _ in pairs]
+        columns = [column for _, column in pairs]
+        self._converters = [converter_for(column, options) for column in columns]
+        self._width = width = sum(column.is_key for column in columns)
+        operation = stream.settings["operation"]
+        if operation == "replace":
+            operation = "upsert" if width else "insert"
+        self.writes = Shape(stream, Action(operation), columns, self._fields)
+        self.deletes = Shape(
+            stream, Action.DELETE, columns[:width], self._fields[:width]
+        )
+        used = {*self._fields, *stream.keys, *filter(is_metadata, fields)}
+        unused = len(self._known - used)
+        self._kept = [f for f in fields if f in used] if unused > _MOST_UNUSED else None
+
+    def strangers(self, records: Sequence[Record]) -> set[str]:
+        """The fields of these records that are not expected."""
+        return set().union(*records) - self._known
+
+    def encode(self, page: Page) -> tuple[list[Row], list[Reject]]:
+        """The rows are in order."""
+        records = page.records
+        marked = self.writes.action is Action.DELETE or any(
+            map(dict.get, records, repeat(DELETED_AT))
+        )
+        if not marked:
+            return self._encode(self.writes, page)
+        doomed = set(filter(lambda i: self._deletes(records[i]), range(len(records))))
+        live = [index for index in range(len(records)) if index not in doomed]
+        rows, rejects = self._encode(self.writes, _part(page, live))
+        # A deleted row often has nulls that its SCHEMA forbids. Only its key matters.
+        gone = _part(page, sorted(doomed))
+        gone.faults = {}
+        if not self._width:
+            # In a whole extract, a deleted row is simply not loaded.
+            if self.writes.stream.whole:
+                return rows, rejects
+            reason = "the row is deleted, but the Data Extension has no primary key"
+            gone.faults = dict.fromkeys(range(len(doomed)), reason)
+        more_rows, more_rejects = self._encode(self.deletes, gone)
+        rows = sorted(rows + more_rows, key=attrgetter("position"))
+        return rows, rejects + more_rejects
+
+    def _deletes(self, record: Record) -> bool:
+        mark = record.get(DELETED_AT)
+        marked = mark.strip() if isinstance(mark, str) else mark
+        return bool(marked) or self.writes.action is Action.DELETE
+
+    def _encode(self, shape: Shape, page: Page) -> tuple[list[Row], list[Reject]]:
+        records, width = page.records, self._width
+        if not records:
+            return [], []
+        problems = {index: [reason] for index, reason in page.faults.items()}
+        columns = []
+        for field, converter, values in zip(
+            shape.fields, self._converters, _values(records, shape.fields), strict=False
+        ):
+            faults: dict[int, str] = {}
+            columns.append(converter.cells(values, faults))
+            for index, fault in faults.items():
+                problems.setdefault(index, []).append(f"{field} {fault}")
+        keys = folded_keys(columns[:width]) if width else repeat("")
+        cells = zip(*columns, strict=True) if columns else repeat(())
+        if kept := self._kept:
+            records = [type(r)((f, r[f]) for f in kept if f in r) for r in records]
+        rows = list(map(Row, repeat(shape), keys, cells, page.positions, records))
+        if not problems:
+            return rows, []
+        rejects = []
+        for index, (reason, *others) in sorted(problems.items()):
+            row = rows[index]
+            row.record = page.records[index]
+            if ABSENT in row.key_cells:
+                row.key = ""
+            rejects.append(Reject(row, reason, "; ".join(others)))
+        return [row for index, row in enumerate(rows) if index not in problems], rejects
+
+
+def _values(records: Sequence[Record], fields: Sequence[str]) -> list[Sequence[Any]]:
+    """Each field's values, with `...` where it is absent."""
+    if len(fields) > 1:
+        try:
+            return list(zip(*map(itemgetter(*fields), records), strict=True))
+        except KeyError:
+            pass
+    return [list(map(dict.get, records, repeat(f), repeat(...))) for f in fields]
+
+
+def _part(page: Page, indexes: Sequence[int]) -> Page:
+    return Page(
+        [page.records[index] for index in indexes],
+        [page.positions[index] for index in indexes],
+        {
+            new: page.faults[old]
+            for new, old in enumerate(indexes)
+            if old in page.faults
+        },
+    )

@@ -1,0 +1,179 @@
+"""What a keyed Data Extension holds, kept on disk, and how rows differ from it."""
+
+import enum
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
+from operator import attrgetter
+
+from martech_core.progress import Meter
+from martech_sfmc.data_extensions import Column
+from martech_sfmc.row_writes import ABSENT, Action
+from target_sfmc_de.rows import JOINER, Row, Shape, folded_keys, joined
+from target_sfmc_de.stored import as_read_back, same_cells
+from target_sfmc_de.table import Cells, Table
+
+_CACHE_KIB = 32_000
+_LOOKUP_KEYS = 900
+
+
+class Verdict(enum.Enum):
+    NEW = enum.auto()
+    SAME = enum.auto()
+    DIFFERENT = enum.auto()
+
+
+class State(enum.IntEnum):
+    """Of a stored row. Only in the first two are its cells known."""
+
+    #: The input has not named it.
+    UNSEEN = 0
+    KEPT = 1
+    WRITTEN = 2
+    #: The input named it in another spelling, which may or may not be the same row.
+    RESPELT = 3
+    DELETED = 4
+
+
+#: A stored row's number, its key as it is spelt, and its other cells.
+_Entry = tuple[int, str, str]
+
+
+class Holdings:
+    def __init__(self, table: Table, columns: Sequence[Column], meter: Meter) -> None:
+        """Read the table's keys, and of its other columns those given."""
+        self._keys = table.key_columns
+        self._others = [c for c in table.columns if c in columns and not c.is_key]
+        # An empty name gives a private database that spills to a nameless file.
+        self._db = sqlite3.connect("")
+        self._db.executescript(
+            f"PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA journal_mode = OFF;"
+            "CREATE TABLE held (number INTEGER PRIMARY KEY, key, spelling, cells);"
+        )
+        self._meter = meter
+        #: How many rows it held.
+        self.size = 0
+        if table.object_id:
+            self.size = table.read([*self._keys, *self._others], self._store)
+        self._db.execute("CREATE INDEX by_key ON held (key)")
+        # By row number.
+        self._states = bytearray(self.size)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _store(self, pages: Iterator[Cells]) -> int:
+        self._db.execute("DELETE FROM held")
+        self._meter.rows = size = 0
+        width = len(self._keys)
+        for page in pages:
+            keys = folded_keys(page[:width])
+            cells = joined(page[width:]) or [""] * len(keys)
+            rows = zip(count(size), keys, joined(page[:width]), cells)
+            self._db.executemany("INSERT INTO held VALUES (?, ?, ?, ?)", rows)
+            self._meter.rows = size = size + len(keys)
+        return size
+
+    def compare(self, rows: Sequence[Row]) -> list[Verdict]:
+        """How each row stands to the table, as if those before it were written."""
+        entries = self._entries([row.key for row in rows])
+        first_new = len(self._states)
+        verdicts = []
+        for shape, run in groupby(rows, attrgetter("shape")):
+            alike = list(run)
+            for row, cells in zip(alike, self._comparable(shape, alike), strict=True):
+                verdicts.append(self._judge(row, cells, entries[row.key]))
+        added = [
+            (entry[0], key, entry[1])
+            for key, found in entries.items()
+            for entry in found
+            if entry[0] >= first_new
+        ]
+        self._db.executemany("INSERT INTO held VALUES (?, ?, ?, '')", sorted(added))
+        return verdicts
+
+    def spare(self, keys: Sequence[str]) -> None:
+        """No row with one of these keys is to be removed."""
+        for found in self._entries(keys).values():
+            for number, _, _ in found:
+                if self._states[number] != State.KEPT:
+                    self._states[number] = State.WRITTEN
+
+    def keys_in(self, *states: State) -> Iterator[tuple[str, str]]:
+        """The folded key and its spelling, for each row in one of these states."""
+        if any(state in self._states for state in states):
+            for number, *key in self._db.execute(
+                "SELECT number, key, spelling FROM held"
+            ):
+                if self._states[number] in states:
+                    yield key[0], key[1]
+
+    def distinct(self, place: int) -> Iterator[str]:
+        """The values of one of the key's columns."""
+        self._db.create_function("part", 1, lambda key: key.split(JOINER)[place])
+        query = "SELECT DISTINCT part(spelling) FROM held"
+        return (value for (value,) in self._db.execute(query))
+
+    def spellings(self, keys: Sequence[str]) -> list[str]:
+        return [entry[1] for found in self._entries(keys).values() for entry in found]
+
+    def _entries(self, keys: Sequence[str]) -> defaultdict[str, list[_Entry]]:
+        entries = defaultdict(list)
+        distinct = list(dict.fromkeys(keys))
+        for start in range(0, len(distinct), _LOOKUP_KEYS):
+            part = distinct[start : start + _LOOKUP_KEYS]
+            marks = ",".join("?" * len(part))
+            query = (
+                f"SELECT key, number, spelling, cells FROM held WHERE key IN ({marks})"
+            )
+            for found in self._db.execute(query, part):
+                entries[found[0]].append(found[1:])
+        return entries
+
+    def _comparable(self, shape: Shape, rows: list[Row]) -> Sequence[str | None]:
+        """Each row's other cells, as `_store` would keep them. None equals nothing."""
+        unread = set(shape.columns) - {*shape.key_columns, *self._others}
+        if unread or shape.action is Action.DELETE:
+            return [None] * len(rows)
+        return joined(as_read_back(rows, self._others)) or [""] * len(rows)
+
+    def _judge(self, row: Row, cells: str | None, entries: list[_Entry]) -> Verdict:
+        states, spelling = self._states, JOINER.join(row.key_cells)
+        own = None
+        for number, spelt, held in entries:
+            if spelt == spelling:
+                own = number
+                if states[number] <= State.KEPT and _equal(cells, held):
+                    states[number] = State.KEPT
+                    return Verdict.SAME
+        exists = any(states[entry[0]] != State.DELETED for entry in entries)
+        action = row.shape.action
+        if exists or action is not Action.UPDATE:
+            self._note(action, own, spelling, entries)
+        return Verdict.DIFFERENT if exists else Verdict.NEW
+
+    def _note(
+        self, action: Action, own: int | None, spelling: str, entries: list[_Entry]
+    ) -> None:
+        states, deletes = self._states, action is Action.DELETE
+        # A write by one spelling may well reach the row that has another.
+        for number, _, _ in entries:
+            if states[number] == State.KEPT:
+                states[number] = State.WRITTEN
+            elif not deletes and states[number] != State.WRITTEN:
+                states[number] = State.RESPELT
+        if own is None:
+            if deletes and not entries:
+                return
+            own = len(states)
+            states.append(0)
+            entries.append((own, spelling, ""))
+        states[own] = State.DELETED if deletes else State.WRITTEN
+
+
+def _equal(ours: str | None, held: str) -> bool:
+    if ours is None or ours == held or ABSENT not in ours:
+        return ours == held
+    cells, stored = ours.split(JOINER), held.split(JOINER)
+    return len(cells) == len(stored) and same_cells(cells, stored)

@@ -1,0 +1,199 @@
+"""Matches a stream's fields to a Data Extension's columns, and finds every mismatch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from martech_core.load.sink import InputStream
+from martech_core.names import did_you_mean
+from martech_sfmc.data_extensions import ROW_KEY, Column
+from target_sfmc_de.new_columns import (
+    branches,
+    design,
+    is_valid_name,
+    kind_of,
+    overrides_for,
+)
+
+_NUMERIC = {"any", "string", "integer", "number"}
+#: The kinds of field that each type can take. Text takes them all.
+_TAKES = {
+    **dict.fromkeys(["Number", "LongNumber", "Decimal"], _NUMERIC),
+    "Boolean": _NUMERIC | {"boolean"},
+    "Date": {"any", "string", "date"},
+    "EmailAddress": {"any", "string"},
+    "Locale": {"any", "string"},
+    "Phone": _NUMERIC,
+}
+
+
+def is_metadata(field: str) -> bool:
+    return field.startswith("_sdc_") or field == ROW_KEY
+
+
+def key_problem(operation: str, columns: Sequence[Column]) -> str | None:
+    if operation in ("insert", "replace") or any(c.is_key for c in columns):
+        return None
+    return (
+        f"it has no primary key, which `{operation}` needs. Give it one, or set "
+        "`operation` to insert or replace"
+    )
+
+
+class FieldMap:
+    """`columns` is empty if the Data Extension is yet to be created."""
+
+    def __init__(
+        self, stream: InputStream, fields: Mapping[str, Any], columns: Sequence[Column]
+    ) -> None:
+        self._stream = stream
+        self._settings = settings = stream.settings
+        self._existing = {column.name.lower(): column for column in columns}
+        self._renames: dict[str, str | None] = {
+            field.strip().lower(): name and name.strip()
+            for field, name in settings.get("column_mapping", {}).items()
+        }
+        #: By field.
+        self.columns: dict[str, Column] = {}
+        #: The columns to create or add.
+        self.new: list[Column] = []
+        self.problems: list[str] = []
+        self._place(fields)
+        self.problems += self._type_problems(fields)
+        self.problems += self._column_problems([*columns, *self.new])
+
+    def column_name(self, field: str) -> str | None:
+        """The column that a field is meant for, or None if it is left out."""
+        if field.strip().lower() in self._renames:
+            return self._renames[field.strip().lower()]
+        names = [field.strip()]
+        if self._settings["replace_underscores_with_spaces"]:
+            names.insert(0, field.replace("_", " ").strip())
+        found = [name for name in names if name.lower() in self._existing]
+        if found or not is_metadata(field):
+            return (found or names)[0]
+        return None
+
+    def in_order(self) -> list[tuple[str, Column]]:
+        """Each field and its column: the key's first, in the Data Extension's order."""
+        order = [*self._existing.values(), *self.new]
+        keys = {column: place for place, column in enumerate(order) if column.is_key}
+        return sorted(self.columns.items(), key=lambda p: keys.get(p[1], len(order)))
+
+    def warnings(self) -> Iterator[str]:
+        ours = [field for field, column in self.columns.items() if column.is_key]
+        keys = self._stream.keys
+        theirs = [k for k in keys if k in self.columns or not is_metadata(k)]
+        if ours and theirs and set(ours) != set(theirs):
+            yield (
+                f"its key is {', '.join(theirs)}, but the Data Extension's is "
+                f"{', '.join(ours)}. Rows are told apart by the latter alone."
+            )
+        fields = list(self._stream.schema["properties"])
+        columns = [column.name for column in self.columns.values()]
+        # These are no errors, as a top-level setting may be meant for another stream.
+        for setting, known in (
+            ("column_mapping", fields),
+            ("zoneless_columns", columns),
+            ("column_overrides", columns),
+        ):
+            lowered = {name.strip().lower() for name in known}
+            for name in self._settings.get(setting, ()):
+                if name.strip().lower() not in lowered:
+                    hint = did_you_mean(name, known)
+                    yield f"`{setting}` names {name}, which it lacks.{hint}"
+
+    def _place(self, fields: Mapping[str, Any]) -> None:
+        settings = self._settings
+        deletes = settings["operation"] == "delete"
+        names = {f: name for f in fields if (name := self.column_name(f)) is not None}
+        keys = [] if self._existing else self._new_keys(names)
+        taken: dict[str, str] = {}
+        for field, name in names.items():
+            column = self._existing.get(name.lower())
+            if deletes and not (column and column.is_key):
+                continue
+            if not column and self._existing and settings["unknown_fields"] != "add":
+                self._unknown(field, name)
+            elif (other := taken.setdefault(name.lower(), field)) != field:
+                self.problems.append(
+                    f"the fields {other} and {field} both go to the column {name}. Map "
+                    "one to another column, or to null, in `column_mapping`"
+                )
+            elif column:
+                self.columns[field] = column
+            else:
+                self._add(field, name, fields[field], len(keys) * (field in keys))
+
+    def _new_keys(self, names: Mapping[str, str]) -> list[str]:
+        return [
+            field
+            for field, name in names.items()
+            if overrides_for(name, self._settings).get(
+                "primary_key", field in self._stream.keys
+            )
+        ]
+
+    def _unknown(self, field: str, name: str) -> None:
+        hint = did_you_mean(name, (column.name for column in self._existing.values()))
+        if field.strip().lower() in self._renames:
+            self.problems.append(
+                f"`column_mapping` sends {field} to {name}, which is no column.{hint}"
+            )
+        elif self._settings["unknown_fields"] == "error":
+            self.problems.append(
+                f"the field {field} has no column.{hint} Name one in `column_mapping`, "
+                "or set `unknown_fields` to ignore or add"
+            )
+
+    def _add(self, field: str, name: str, schema: Any, key_width: int) -> None:
+        if not is_valid_name(name):
+            self.problems.append(
+                f"{name!r} cannot be a column's name, which has 1 to 128 printable "
+                "characters and starts with no underscore. Use `column_mapping`"
+            )
+        column = design(name, schema, self._settings, key_width=key_width)
+        if self._existing and column.is_required and not column.default:
+            self.problems.append(
+                f"the column {name} can be added as required only with a `default` in "
+                "`column_overrides`"
+            )
+        self.columns[field] = column
+        self.new.append(column)
+
+    def _type_problems(self, fields: Mapping[str, Any]) -> Iterator[str]:
+        for field, column in self.columns.items():
+            kinds = set(map(kind_of, branches(fields[field])))
+            takes = _TAKES.get(column.type, kinds)
+            if column.type == "Date" and "date_format" in self._settings:
+                takes = takes | {"integer"}
+            if kinds and not kinds & takes:
+                yield (
+                    f"the field {field} is of the type {' or '.join(sorted(kinds))}, "
+                    f"which the {column.type} column {column.name} cannot hold. "
+                    "Convert it in `stream_maps`"
+                )
+
+    def _column_problems(self, columns: Sequence[Column]) -> Iterator[str]:
+        settings, operation = self._settings, self._settings["operation"]
+        if not columns:
+            yield "the SCHEMA has no fields to make columns of"
+            return
+        if problem := key_problem(operation, columns):
+            creating = "" if self._existing else ". Set a key in `column_overrides`"
+            yield problem + creating
+        filled = set(self.columns.values())
+        adds_rows = operation not in ("update", "delete")
+        for column in (column for column in columns if column not in filled):
+            if column.is_key:
+                yield f"no field fills the key column {column.name} (`column_mapping`)"
+            elif column.is_required and adds_rows and not column.default:
+                yield (
+                    f"no field fills the required column {column.name}. Name one in "
+                    "`column_mapping`, or set `operation` to update"
+                )
+        if not filled:
+            yield "no field has a column (`column_mapping`)"
+        sendable = settings.get("sendable_column", "").lower()
+        names = {column.name.lower() for column in columns}
+        if sendable and not self._existing and sendable not in names:
+            yield "`sendable_column` names none of its columns"

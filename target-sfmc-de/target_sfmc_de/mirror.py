@@ -1,0 +1,133 @@
+"""`replace` on a keyed Data Extension: upsert, then delete, so it is never empty."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TypeVar
+
+from martech_core.errors import MartechError
+from martech_core.load.guards import guard_size
+from martech_core.threads import ordered_map
+from martech_sfmc.envelopes import where
+from martech_sfmc.row_writes import ILLEGAL_CHARACTER, Action
+from target_sfmc_de.destination import NOT_IN_INPUT, Destination
+from target_sfmc_de.holdings import State
+from target_sfmc_de.rows import JOINER, Row, Shape, folded_keys
+from target_sfmc_de.staging import Staging
+from target_sfmc_de.table import SAFE_IN_VALUES, Cells, with_keys
+
+T = TypeVar("T")
+
+_DELETES_AT_ONCE = 2500
+
+
+class Mirror:
+    def __init__(
+        self, deletes: Shape, destination: Destination, skip_unchanged: bool
+    ) -> None:
+        self._deletes = deletes
+        self._stream = deletes.stream
+        self._destination = destination
+        self._table = destination.table
+        self._skip_unchanged = skip_unchanged
+        cells = skip_unchanged or destination.run.dry_run
+        self._holdings = destination.read_holdings(cells=cells)
+
+    def upsert(self, staging: Staging, size: int) -> bool:
+        """False if there turns out to be nothing to do."""
+        destination, holdings = self._destination, self._holdings
+        go_on = guard_size(
+            self._stream, self._table.key, new=size, previous=holdings.size
+        )
+        self._require_exact_dates()
+        destination.apply_plan(self._stream.settings)
+        if not go_on:
+            return False
+        for rows, spared in destination.replaying(staging):
+            self._load(rows, spared)
+        destination.writer.drain()
+        return True
+
+    def _load(self, rows: list[Row], spared: dict[str, int]) -> None:
+        judged = list(zip(rows, self._holdings.compare(rows), strict=True))
+        # A deletion is noted in the holdings, and waits with all other removals.
+        live = [pair for pair in judged if pair[0].shape.action is not Action.DELETE]
+        gone = [row for row in rows if row.shape.action is Action.DELETE]
+        self._destination.act_on(live, self._skip_unchanged)
+        self._destination.supersede(gone)
+        deleted = {row.key: row.position for row in gone}
+        self._holdings.spare([k for k, at in spared.items() if at > deleted.get(k, -1)])
+
+    def delete_the_rest(self) -> None:
+        destination, states = self._destination, [State.UNSEEN, State.DELETED]
+        if self._spellings_are_distinct_rows():
+            states.append(State.RESPELT)
+        keys, unsendable = self._holdings.keys_in(*states), 0
+        with destination.metered("deleting") as meter:
+            for part in _in_parts(keys, _DELETES_AT_ONCE):
+                rows = [
+                    Row(self._deletes, key, cells, NOT_IN_INPUT, {})
+                    for key, spelling in part
+                    if (cells := self._sendable(spelling))
+                ]
+                unsendable += len(part) - len(rows)
+                meter.rows += len(rows)
+                if destination.run.dry_run:
+                    destination.counts["deleted"] += len(rows)
+                else:
+                    destination.writer.add(rows)
+            destination.writer.drain()
+        if unsendable:
+            raise MartechError(
+                f"{unsendable:,} rows that the input lacks are still in "
+                f"{self._table.key}: their keys hold control characters, which XML "
+                "cannot carry. Delete them in Marketing Cloud."
+            )
+
+    def _sendable(self, spelling: str) -> tuple[str, ...]:
+        cells = tuple(spelling.split(JOINER))
+        whole = len(cells) == self._deletes.key_width
+        return cells if whole and not ILLEGAL_CHARACTER.search("".join(cells)) else ()
+
+    def _spellings_are_distinct_rows(self) -> bool:
+        """If `abc` was written and `ABC` is there too, they are not the one row.
+
+        They are said to be. To delete `ABC` would then delete `abc`.
+        """
+        respelt = islice(self._holdings.keys_in(State.RESPELT), SAFE_IN_VALUES // 2)
+        spellings = self._holdings.spellings([key for key, _ in respelt])
+        keys = list(filter(None, map(self._sendable, spellings)))
+        if not keys or self._destination.run.dry_run:
+            return False
+
+        def take(pages: Iterator[Cells]) -> bool:
+            stored = {row for page in pages for row in zip(*page, strict=True)}
+            folded = folded_keys(list(zip(*stored, strict=True)))
+            return len(set(folded)) < len(stored)
+
+        columns = self._deletes.columns
+        return self._table.read(columns, take, with_keys(columns, keys))
+
+    def _require_exact_dates(self) -> None:
+        """Dates read back rounded, so a Date key may name another row, or none.
+
+        A filter compares exactly. If the dates as read find every row, all are exact.
+        """
+        holdings, table = self._holdings, self._table
+        ahead = self._stream.settings["max_concurrency"]
+        for place, column in enumerate(self._deletes.columns):
+            if column.type != "Date" or not holdings.size:
+                continue
+            parts = _in_parts(holdings.distinct(place), SAFE_IN_VALUES)
+            filters = (where(column.name, "IN", *part) for part in parts)
+            if sum(ordered_map(table.count_rows, filters, ahead)) != holdings.size:
+                raise MartechError(
+                    f"{table.key} was not changed: its key column {column.name} holds "
+                    "times with fractions of a second, which cannot be read back, so "
+                    "`replace` could delete the wrong rows. Clear it once in Marketing "
+                    "Cloud, or set `operation` to upsert."
+                )
+
+
+def _in_parts(items: Iterator[T], size: int) -> Iterator[list[T]]:
+    while part := list(islice(items, size)):
+        yield part

@@ -1,0 +1,86 @@
+"""A row on its way to a Data Extension."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+
+from martech_core.load.messages import Record
+from martech_core.load.sink import InputStream
+from martech_sfmc.data_extensions import Column
+from martech_sfmc.row_writes import ABSENT, Action
+
+#: Joins cells. No value holds it.
+JOINER = "\0"
+
+
+class BadValue(Exception):
+    """Its message follows a field's name, and never quotes the value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What the rows of one SCHEMA and one action have in common."""
+
+    stream: InputStream
+    action: Action
+    #: The key's columns come first.
+    columns: Sequence[Column]
+    #: The field that fills each column.
+    fields: Sequence[str]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def key_width(self) -> int:
+        return sum(column.is_key for column in self.columns)
+
+    @property
+    def key_columns(self) -> Sequence[Column]:
+        return self.columns[: self.key_width]
+
+
+class Row(msgspec.Struct, gc=False):
+    shape: Shape
+    #: The same for keys that Marketing Cloud takes as equal. Empty if there is none.
+    key: str
+    cells: tuple[str, ...]
+    position: int
+    #: For the rejects file. A staged row has it as JSON.
+    record: Record | bytes
+    #: The rows that this one stands in for, oldest first.
+    parts: "Sequence[Row]" = ()
+
+    @property
+    def key_cells(self) -> tuple[str, ...]:
+        return self.cells[: self.shape.key_width]
+
+    def fields_given(self) -> set[str]:
+        pairs = zip(self.shape.fields, self.cells, strict=True)
+        return {field for field, cell in pairs if cell != ABSENT}
+
+
+class Reject(NamedTuple):
+    row: Row
+    #: For logs, so it holds no value.
+    reason: str
+    detail: str | None = None
+
+
+def folded_keys(columns: Sequence[Sequence[str]]) -> list[str]:
+    """Each row's key as SQL Server compares it: blind to case and trailing blanks."""
+    folded = [[cell.lower().rstrip(" ") for cell in cells] for cells in columns]
+    return folded[0] if len(folded) == 1 else joined(folded)
+
+
+def joined(columns: Sequence[Sequence[str]]) -> list[str]:
+    return list(map(JOINER.join, zip(*columns, strict=True)))
+
+
+def by_shape(rows: Sequence[Row]) -> Iterator[tuple[Shape, list[Row]]]:
+    for shape in dict.fromkeys([row.shape for row in rows]):
+        yield shape, [row for row in rows if row.shape is shape]

@@ -1,0 +1,151 @@
+"""One Data Extension in Marketing Cloud: what is asked of it, and how many calls."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from martech_sfmc.auth import Unit
+from martech_sfmc.data_extensions import (
+    ROW_KEY,
+    Column,
+    page_rows,
+    read_address,
+    row_cursor,
+    row_pages,
+)
+from martech_sfmc.envelopes import Filter, all_of, where
+from martech_sfmc.row_writes import Action, RowError, write_rows
+from martech_sfmc.soap import StatusError, retrieve_all
+from target_sfmc_de.rows import Row, folded_keys
+from target_sfmc_de.stored import as_read_back, from_stored, same_cells
+
+T = TypeVar("T")
+#: For each column, each row's cell.
+Cells = list[list[str]]
+
+#: Other clients are known to send this many values in an IN.
+SAFE_IN_VALUES = 100
+ROW_NUMBER = Column(ROW_KEY, "LongNumber")
+
+
+@dataclass(eq=False)
+class Table:
+    unit: Unit
+    key: str
+    #: The next three are empty if it does not exist.
+    object_id: str = ""
+    name: str = ""
+    columns: Sequence[Column] = ()
+    sendable_column: str | None = None
+    #: Whether another Data Extension has this one's key for its name.
+    shadowed: bool = False
+    calls: int = 0
+    _address: str | None = None
+    _lookup_rows: int = 500
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def key_columns(self) -> list[Column]:
+        return [column for column in self.columns if column.is_key]
+
+    def is_same(self, other: "Table") -> bool:
+        """A unit may be named by its MID in one stream, and by default in another."""
+        if self.object_id and other.object_id:
+            return self.object_id == other.object_id
+        return self.unit is other.unit and self.key.lower() == other.key.lower()
+
+    def count_calls(self, calls: int = 1) -> None:
+        with self._lock:
+            self.calls += calls
+
+    def write(self, action: Action, body: bytes, count: int) -> dict[int, RowError]:
+        self.count_calls()
+        return write_rows(self.unit, action, self.key, body, count)
+
+    def read(
+        self,
+        columns: Sequence[Column],
+        take: Callable[[Iterator[Cells]], T],
+        only: Filter | None = None,
+        *,
+        rows_per_page: int | None = None,
+    ) -> T:
+        """Give `take` the pages. It is called again if a page is lost."""
+        names = [column.name for column in columns]
+        size = rows_per_page or page_rows(columns)
+
+        def pages() -> Iterator[Cells]:
+            address = self._read_address()
+            cursor = row_cursor(self.unit, address, names, where=only, page_rows=size)
+            for page in row_pages(cursor, names):
+                self.count_calls()
+                yield [from_stored(column, page[column.name]) for column in columns]
+
+        return self.unit.http.start_over(f"Reading {self.key}", lambda: take(pages()))
+
+    def count_rows(self, only: Filter | None = None) -> int:
+        return self.read(
+            [ROW_NUMBER], lambda pages: sum(len(p[0]) for p in pages), only
+        )
+
+    def is_empty(self) -> bool:
+        return self.read(
+            [ROW_NUMBER], lambda pages: not next(pages)[0], rows_per_page=1
+        )
+
+    def holding(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[bool]:
+        """For each row, whether one is stored with its cells in these first columns."""
+        found: list[bool] = []
+        while part := rows[len(found) : len(found) + self._lookup_rows]:
+            try:
+                found += self._holding(columns, part)
+            except StatusError:
+                # How long an IN may be is not documented.
+                if len(part) == 1:
+                    raise
+                self._lookup_rows = min(SAFE_IN_VALUES, len(part) // 2)
+        return found
+
+    def _holding(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[bool]:
+        width = rows[0].shape.key_width
+        ours = as_read_back(rows, columns)
+        keys = folded_keys(ours[:width])
+        wanted = set(keys)
+
+        def take(pages: Iterator[Cells]) -> dict[str, list[str]]:
+            return {
+                key: cells
+                for page in pages
+                for key, *cells in zip(
+                    folded_keys(page[:width]), *page[width:], strict=True
+                )
+                if key in wanted
+            }
+
+        only = with_keys(columns[:width], [row.key_cells for row in rows])
+        stored = self.read(columns, take, only)
+        return [
+            key in stored and same_cells(cells, stored[key])
+            for key, *cells in zip(keys, *ours[width:], strict=True)
+        ]
+
+    def _read_address(self) -> str:
+        if self.shadowed and not self._address:
+            self.count_calls()
+            clash = where("CustomerKey", "equals", self.name)
+            keys = retrieve_all(self.unit, "DataExtension", ["CustomerKey"], clash)
+            # One other has our key for its name, and these have our name for their key.
+            others = [("", self.key), *((de["CustomerKey"], "") for de in keys)]
+            self._address = read_address(self.key, self.name, others)
+        return self._address or self.key
+
+
+def with_keys(
+    columns: Sequence[Column], keys: Sequence[Sequence[str]]
+) -> Filter | None:
+    """With a key of several columns, it may match other rows too."""
+    return all_of(
+        where(column.name, "IN", *dict.fromkeys(cells))
+        for column, cells in zip(columns, zip(*keys, strict=True), strict=True)
+    )

@@ -1,0 +1,74 @@
+"""The target, and which Data Extension each stream goes to."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from typing_extensions import override
+
+from martech_core.console import Finding
+from martech_core.load.sink import InputStream, Sink
+from martech_core.sdk.target import MartechTarget
+from martech_sfmc.auth import Tenant
+from target_sfmc_de.check import findings
+from target_sfmc_de.dates import strptime_pattern
+from target_sfmc_de.destination import Destination, Run
+from target_sfmc_de.finder import Finder
+from target_sfmc_de.replace import ReplaceSink
+from target_sfmc_de.settings import SETTINGS
+from target_sfmc_de.sinks import RowSink
+
+
+class TargetSfmcDe(MartechTarget):
+    """Loads Salesforce Marketing Cloud Data Extensions."""
+
+    name = "target-sfmc-de"
+    package_name = "martech-target-sfmc-de"
+    config_jsonschema = SETTINGS
+    starting_concurrency = 1
+
+    def __init__(self, **sdk_options: Any) -> None:
+        super().__init__(**sdk_options)
+        for settings in (self.config, *self.stream_settings().values()):
+            if "date_format" in settings:
+                strptime_pattern(settings["date_format"])
+        self._tenant = Tenant(self.config, self.http)
+        pool = ThreadPoolExecutor(self.config["max_concurrency"])
+        finder = Finder(self._tenant)
+        self._run = Run(finder, pool, self.rejects, self.progress, self.dry_run)
+        self._destinations: list[Destination] = []
+
+    @override
+    def replaces(self, settings: Mapping[str, Any]) -> bool:
+        return bool(settings["operation"] == "replace")
+
+    @override
+    def open_sink(self, stream: InputStream) -> Sink:
+        key = stream.settings.get("data_extension_key", stream.name)
+        table = self._run.finder.find(key, stream.settings)
+        for destination in self._destinations:
+            if destination.table.is_same(table):
+                destination.table.count_calls(table.calls)
+                break
+        else:
+            destination = Destination(table, stream.settings, self._run)
+            self._destinations.append(destination)
+        self.claims.claim(stream, destination, f"the Data Extension {table.key}")
+        destination.streams.append(stream)
+        return (ReplaceSink if stream.whole else RowSink)(stream, destination)
+
+    @override
+    def check(self) -> Iterable[Finding]:
+        return findings(self._tenant, self.stream_settings(), self.rejects.path)
+
+    @override
+    def close(self) -> None:
+        self._run.pool.shutdown(wait=False, cancel_futures=True)
+        for destination in self._destinations:
+            destination.close()
+        self.http.close()
+
+    @override
+    def summary(self) -> Iterable[str]:
+        yield from super().summary()
+        yield from (destination.summary() for destination in self._destinations)

@@ -1,0 +1,320 @@
+"""Turns a field's values into a column's cells, a page at a time."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import cached_property
+from types import EllipsisType, NoneType
+from typing import Any
+
+import msgspec
+
+from martech_sfmc.data_extensions import Column
+from martech_sfmc.row_writes import ABSENT, ILLEGAL_CHARACTER, NULL
+from target_sfmc_de import dates
+from target_sfmc_de.numerals import read_number, trimmed
+from target_sfmc_de.rows import BadValue
+
+_JSON = msgspec.json.Encoder(decimal_format="number")
+_EXACT = Context(prec=100, rounding=ROUND_HALF_UP)
+_MOST_DIGITS = 4000
+TRUTH = {
+    **dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], "true"),
+    **dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0"], "false"),
+}
+
+
+@dataclass
+class Options:
+    """One stream's settings for values, and a count of what they changed."""
+
+    settings: Mapping[str, Any]
+    zone: timezone
+    #: It says who is mailed, so is treated like a key.
+    sendable_column: str | None = None
+    #: By what was done and the column's name.
+    altered: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+
+class Lines:
+    """Tests a whole page of texts against a pattern, with one match."""
+
+    def __init__(self, pattern: str) -> None:
+        self._match = re.compile(f"(?:{pattern}\n)*").fullmatch
+
+    def fit(self, texts: Sequence[str]) -> bool:
+        page = "\n".join(texts) + "\n"
+        return page.count("\n") == len(texts) and bool(self._match(page))
+
+
+class Converter:
+    """`one` decides what a value becomes. `many` is quicker, or gives up."""
+
+    def __init__(self, column: Column, options: Options) -> None:
+        self.column = column
+        self.options = options
+        sendable = (options.sendable_column or "").lower() == column.name.lower()
+        self.identifies = column.is_key or sendable
+
+    def one(self, value: Any) -> str:
+        raise NotImplementedError
+
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        """`kinds` are the types among the values. None is null or absent."""
+        raise NotImplementedError
+
+    def cells(self, values: Sequence[Any], faults: dict[int, str]) -> Sequence[str]:
+        """An absent value is `...`. Why a value is refused goes into `faults`."""
+        kinds = set(map(type, values))
+        gaps = kinds & {NoneType, EllipsisType}
+        if not gaps:
+            if cells := self.many(values, kinds):
+                return cells
+        elif not (self.column.is_key or (self.column.is_required and NoneType in gaps)):
+            given = [v for v in values if v is not None and v is not ...]
+            cells = self.many(given, kinds - gaps) if given else ()
+            if cells is not None:
+                rest = iter(cells)
+                return [
+                    NULL if v is None else ABSENT if v is ... else next(rest)
+                    for v in values
+                ]
+        return self.one_by_one(values, faults)
+
+    def one_by_one(self, values: Sequence[Any], faults: dict[int, str]) -> list[str]:
+        cells = []
+        for index, value in enumerate(values):
+            try:
+                cells.append(self._cell(value))
+            except BadValue as fault:
+                cells.append(ABSENT)
+                faults[index] = str(fault)
+        return cells
+
+    def _cell(self, value: Any) -> str:
+        column = self.column
+        blank = type(value) is str and not value.strip()
+        if column.is_key and (blank or value is None or value is ...):
+            raise BadValue("is empty, but is the primary key")
+        if value is ...:
+            return ABSENT
+        if type(value) is str and column.type != "Text":
+            value = value.strip() or None
+        # Salesforce warns against empty text, and it reads back as null anyway.
+        if value is None or (value == "" and not column.is_required):
+            if column.is_required:
+                raise BadValue("is null, but its column is required")
+            return NULL
+        return self.one(value)
+
+
+class Text(Converter):
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        if kinds == {int}:
+            values = list(map(str, values))
+        elif kinds != {str}:
+            return None
+        column, page = self.column, "".join(values)
+        trims = column.is_key or column.type != "Text"
+        if not all(map(str.strip, values) if trims else values):
+            return None
+        if not page.isprintable() and ILLEGAL_CHARACTER.search(page):
+            return None
+        if column.type != "Text" and list(map(str.strip, values)) != list(values):
+            return None
+        if limit := column.max_length:
+            longest = max(map(len, values))
+            if longest > limit or (2 * longest > limit and _units(page) > len(page)):
+                return None
+        return values
+
+    def one(self, value: Any) -> str:
+        text = value if type(value) is str else _as_text(value)
+        if ILLEGAL_CHARACTER.search(text):
+            raise BadValue("holds a control character, which XML cannot carry")
+        column, limit = self.column, self.column.max_length
+        if not limit or _units(text) <= limit:
+            return text
+        too_long = f"is longer than its column's {limit} characters"
+        if self.identifies or column.type != "Text":
+            raise BadValue(f"{too_long}, and such a value is never cut")
+        if not self.options.settings["truncate_text"]:
+            raise BadValue(f"{too_long} (`truncate_text`)")
+        self.options.altered["cut", column.name] += 1
+        # Half of a surrogate pair is dropped.
+        return text.encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
+
+
+class Email(Text):
+    # Loose on purpose: the service has the last word.
+    _ADDRESSES = Lines(r"[^@\n]++@[^@\n]++")
+
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        texts = super().many(values, kinds)
+        return texts if texts and self._ADDRESSES.fit(texts) else None
+
+    def one(self, value: Any) -> str:
+        text = super().one(value)
+        if not self._ADDRESSES.fit([text]):
+            raise BadValue("is not an email address")
+        return text
+
+
+class Number(Converter):
+    _SMALL = Lines("(?:-?[1-9][0-9]{0,8}+|0)")
+
+    @cached_property
+    def _bound(self) -> int:
+        return 2**31 if self.column.type == "Number" else 2**63
+
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        if kinds == {int} and min(values) >= -self._bound and max(values) < self._bound:
+            return list(map(str, values))
+        return values if kinds == {str} and self._SMALL.fit(values) else None
+
+    def one(self, value: Any) -> str:
+        number = read_number(value, self.options.settings.get("decimal_separator"))
+        if not -self._bound <= number < self._bound:
+            raise BadValue(f"is beyond the range of a {self.column.type} column")
+        if number != number.to_integral_value():
+            raise BadValue("has a fraction, but its column holds whole numbers")
+        return str(int(number))
+
+
+class Fraction(Converter):
+    """For a Decimal column."""
+
+    @cached_property
+    def _whole_digits(self) -> int:
+        return (self.column.max_length or 18) - self.column.scale
+
+    @cached_property
+    def _plain(self) -> Lines:
+        whole, scale = self._whole_digits, self.column.scale
+        digits = f"(?:[1-9][0-9]{{0,{whole - 1}}}+|0)" if whole > 0 else "0"
+        fraction = rf"(?:\.[0-9]{{1,{scale}}}+)?" if scale else ""
+        return Lines(f"-?{digits}{fraction}")
+
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        if str in kinds and self.options.settings.get("decimal_separator") == ",":
+            return None
+        texts = list(map(str, values))
+        if not self._plain.fit(texts):
+            return None
+        return list(map(trimmed, texts)) if self.column.is_key else texts
+
+    def one(self, value: Any) -> str:
+        column, settings = self.column, self.options.settings
+        number = read_number(value, settings.get("decimal_separator"))
+        bound = 10**self._whole_digits
+        too_large = f"has more than its column's {self._whole_digits} whole digits"
+        if number.copy_abs() >= bound:
+            raise BadValue(too_large)
+        rounded = _EXACT.quantize(number, Decimal(1).scaleb(-column.scale))
+        if rounded != number:
+            too_fine = f"has more than its column's {column.scale} decimals"
+            if self.identifies:
+                raise BadValue(f"{too_fine}, and a key is never rounded")
+            if not settings["round_decimals"]:
+                raise BadValue(f"{too_fine} (`round_decimals`)")
+            if rounded.copy_abs() >= bound:
+                raise BadValue(too_large)
+            self.options.altered["rounded", column.name] += 1
+        return trimmed(f"{rounded:f}")
+
+
+class Boolean(Converter):
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        if kinds == {bool}:
+            return ["true" if value else "false" for value in values]
+        if kinds == {str}:
+            with suppress(KeyError):
+                return [TRUTH[value.lower()] for value in values]
+        return None
+
+    def one(self, value: Any) -> str:
+        if cell := TRUTH.get(str(value).lower()):
+            return cell
+        raise BadValue("is neither true nor false")
+
+
+class Date(Converter):
+    _DAY = "(?:1[89]|[2-8][0-9])[0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+    _CLOCK = r"T[0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:\.0++)?"
+    _IN_UTC = Lines(rf"{_DAY}{_CLOCK}(?:Z|\+00:00)")
+    _ZONELESS = Lines(f"{_DAY}(?:{_CLOCK})?")
+
+    def __init__(self, column: Column, options: Options) -> None:
+        super().__init__(column, options)
+        zoneless = map(str.lower, options.settings.get("zoneless_columns", ()))
+        self._zone = None if column.name.lower() in zoneless else options.zone
+        layout = options.settings.get("date_format")
+        self._pattern = layout and dates.strptime_pattern(layout)
+
+    def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        # A layout that starts with the year could claim these.
+        if kinds != {str} or (self._pattern or "").startswith("%Y"):
+            return None
+        shift = timedelta()
+        if self._IN_UTC.fit(values):
+            shift = self._zone.utcoffset(None) if self._zone else shift
+        elif not self._ZONELESS.fit(values):
+            return None
+        read = datetime.fromisoformat
+        with suppress(ValueError):
+            # Several times faster than `isoformat`.
+            cells: list[str] = msgspec.to_builtins(
+                [read(v[:19]) + shift for v in values]
+            )
+            return cells
+        return None
+
+    def one(self, value: Any) -> str:
+        if type(value) is not str and not (type(value) is int and self._pattern):
+            raise BadValue("is not a date that can be read (`date_format`)")
+        cell = dates.to_wall_clock(
+            dates.read_moment(str(value), self._pattern), self._zone
+        )
+        replaces = self.options.settings["operation"] == "replace"
+        if "." in cell and self.column.is_key and replaces:
+            raise BadValue(
+                "is a key with a fraction of a second, which `replace` cannot read back"
+            )
+        return cell
+
+
+_CONVERTERS: dict[str, type[Converter]] = {
+    "Number": Number,
+    "LongNumber": Number,
+    "Decimal": Fraction,
+    "Boolean": Boolean,
+    "Date": Date,
+    "EmailAddress": Email,
+}
+
+
+def converter_for(column: Column, options: Options) -> Converter:
+    return _CONVERTERS.get(column.type, Text)(column, options)
+
+
+def holds_text(column: Column) -> bool:
+    return issubclass(_CONVERTERS.get(column.type, Text), Text)
+
+
+def _units(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+
+
+def _as_text(value: Any) -> str:
+    if type(value) is Decimal:
+        if not value.is_finite() or abs(value.adjusted()) > _MOST_DIGITS:
+            raise BadValue("is a number that cannot be written out")
+        return f"{value:f}"
+    try:
+        return _JSON.encode(value).decode()
+    except (ValueError, RecursionError):
+        raise BadValue("cannot be written as JSON") from None

@@ -1,0 +1,121 @@
+"""Keeps several batches in flight, in such a way that no record overtakes another."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, wait
+from dataclasses import dataclass
+
+from martech_core.errors import MartechError
+from target_sfmc_de.delivery import Delivery, Outcome
+from target_sfmc_de.rows import Row
+
+#: A batch of wide rows is cut at about this size, to keep memory flat.
+_BATCH_BYTES = 3_000_000
+_MARKUP_BYTES = 70
+
+
+@dataclass
+class _Batch:
+    keys: set[str]
+    first_position: int
+    outcome: Outcome
+    future: Future[None]
+
+
+class Writer:
+    """For the main thread only. Outcomes go to `settle` in the order of the input."""
+
+    def __init__(
+        self,
+        delivery: Delivery,
+        pool: Executor,
+        settle: Callable[[Outcome], None],
+        *,
+        ahead: int,
+    ) -> None:
+        self._delivery = delivery
+        self._pool = pool
+        self._settle = settle
+        self._ahead = ahead
+        self._waiting: list[Row] = []
+        self._batches: deque[_Batch] = deque()
+        self._stopped = False
+        # The first batch goes alone, in case the Data Extension refuses them all.
+        self._room = 1
+
+    def add(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        self._waiting += rows
+        sample = rows[:: len(rows) // 4 + 1]
+        weight = sum(len(c) + _MARKUP_BYTES for row in sample for c in row.cells)
+        fitting = _BATCH_BYTES * len(sample) // weight + 1
+        while len(self._waiting) >= (
+            size := min(fitting, self._delivery.rows_per_request)
+        ):
+            self._start(size)
+
+    def unconfirmed(self) -> int | None:
+        positions = [batch.first_position for batch in self._batches]
+        return min(positions + [row.position for row in self._waiting], default=None)
+
+    def flush(self) -> None:
+        """A part of a batch is worth a call only if nothing else holds STATE back."""
+        if self._waiting and not self._batches:
+            self._start(len(self._waiting))
+
+    def poll(self) -> None:
+        while self._batches and self._batches[0].future.done():
+            self._collect()
+
+    def drain(self) -> None:
+        if self._waiting:
+            self._start(len(self._waiting))
+        while self._batches:
+            self._collect()
+
+    def stop(self) -> None:
+        """Batches that have not begun never will."""
+        self._stopped = True
+
+    def abandon(self) -> None:
+        """Wait for the requests in flight, and forget every row."""
+        self.stop()
+        wait([batch.future for batch in self._batches])
+        self._batches.clear()
+        self._waiting.clear()
+        self._stopped, self._room = False, 1
+
+    def _start(self, size: int) -> None:
+        while len(self._batches) >= self._room:
+            self._collect()
+        rows = self._waiting[:size]
+        keys = {row.key for row in rows} - {""}
+        earlier = [b.future for b in self._batches if not keys.isdisjoint(b.keys)]
+        outcome = Outcome()
+        future = self._pool.submit(self._deliver, rows, len(keys), earlier, outcome)
+        first = min([row.position for row in rows])
+        self._batches.append(_Batch(keys, first, outcome, future))
+        del self._waiting[:size]
+
+    def _deliver(
+        self, rows: list[Row], keys: int, earlier: list[Future[None]], outcome: Outcome
+    ) -> None:
+        # The pool starts batches in order, so these have threads of their own.
+        for future in earlier:
+            future.result()
+        if self._stopped:
+            raise MartechError("An earlier batch failed.")
+        self._delivery.deliver(rows, keys, outcome)
+
+    def _collect(self) -> None:
+        """A batch that failed stays first, so it holds STATE and fails each stream."""
+        batch = self._batches[0]
+        error = batch.future.exception()
+        outcome, batch.outcome = batch.outcome, Outcome()
+        self._stopped |= error is not None
+        self._settle(outcome)
+        if error:
+            raise error
+        self._batches.popleft()
+        self._room = self._ahead
