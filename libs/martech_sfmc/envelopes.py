@@ -1,7 +1,7 @@
 """Builds SOAP requests with zeep, from the small WSDL beside this file."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, reduce
@@ -24,6 +24,7 @@ _TOKEN = b'<fueloauth xmlns="http://exacttarget.com">%b</fueloauth>'
 _LEGACY_TOKEN = (
     b'<oAuth xmlns="http://exacttarget.com"><oAuthToken>%b</oAuthToken></oAuth>'
 )
+_IN_VALUES = 100
 _loading = threading.Lock()
 
 
@@ -95,9 +96,10 @@ def where(name: str, operator: str, *values: str | int | datetime) -> Filter:
     )
 
 
-def within(name: str, start: int | datetime, end: int | datetime) -> Filter:
-    """Half open. Whether `between` includes its ends is not documented."""
-    return where(name, "greaterThanOrEqual", start) & where(name, "lessThan", end)
+def any_of(name: str, values: Sequence[str | int]) -> list[Filter]:
+    """Filters that cover the values between them. The longest IN is not documented."""
+    starts = range(0, len(values), _IN_VALUES)
+    return [where(name, "IN", *values[at : at + _IN_VALUES]) for at in starts]
 
 
 def all_of(filters: Iterable[Filter | None]) -> Filter | None:

@@ -1,9 +1,12 @@
 """A stream's fields, and their JSON Schema."""
 
 import enum
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from martech_core.settings import Schema
+from martech_sfmc.answers import fold
+from martech_sfmc.data_extensions import Column
 
 #: The business unit that a row was read from. It is part of every key.
 ACCOUNT = "_sdc_account_id"
@@ -22,12 +25,13 @@ class Kind(enum.StrEnum):
     UNKNOWN = "unknown"
     OBJECT = "object"
     LIST = "list"
+    TEXTS = "texts"
     #: Repeated names and values, which become one object.
     PAIRS = "pairs"
 
 
 #: By the type of a Data Extension's column or a set's attribute. Others are text.
-COLUMN_KINDS = {
+_COLUMN_KINDS = {
     "Number": Kind.INTEGER,
     "LongNumber": Kind.INTEGER,
     "Byte": Kind.INTEGER,
@@ -48,6 +52,7 @@ _SCHEMAS: dict[Kind, Schema] = {
     Kind.UNKNOWN: {"type": "string"},
     Kind.OBJECT: _OBJECT,
     Kind.LIST: {"type": "array", "items": _OBJECT},
+    Kind.TEXTS: {"type": "array", "items": {"type": "string"}},
     Kind.PAIRS: _OBJECT,
 }
 
@@ -59,12 +64,17 @@ class Field(NamedTuple):
     #: What the service calls it.
     asked: str
     max_length: int | None = None
+    #: Of a list, the fields of its objects. With none, they are left as they come.
+    inner: tuple["Field", ...] = ()
 
     def schema(self, *, key: bool) -> Schema:
         schema = dict(_SCHEMAS[self.kind])
         schema["type"] = [schema["type"]] if key else [schema["type"], "null"]
         if self.max_length:
             schema["maxLength"] = self.max_length
+        if self.inner:
+            properties = {field.name: field.schema(key=False) for field in self.inner}
+            schema["items"] = {"type": "object", "properties": properties}
         return schema
 
 
@@ -80,6 +90,27 @@ def declare(listing: str) -> list[Field]:
     return [Field(field_name(n), Kind(kind or "text"), n) for n, _, kind in words]
 
 
-def column_field(name: str, kind: Kind, max_length: int | None = None) -> Field:
-    """A customer's column. A table that was loaded from this tap may hold our own."""
-    return Field(f"{name}_source" if name == ACCOUNT else name, kind, name, max_length)
+def merged(tables: Sequence[Sequence[Column]]) -> tuple[dict[str, Field], list[str]]:
+    """One stream for several units' tables: its fields by folded name, and its keys.
+
+    Where types differ, text holds both. Where keys differ, there are none.
+    """
+    fields: dict[str, Field] = {}
+    for column in (column for table in tables for column in table):
+        new = _column_field(column)
+        if (old := fields.setdefault(fold(column.name), new)) is not new:
+            lengths = (old.max_length or 0, new.max_length or 0)
+            fields[fold(column.name)] = old._replace(
+                kind=old.kind if old.kind is new.kind else Kind.TEXT,
+                max_length=max(lengths) if all(lengths) else None,
+            )
+    keys = [[fold(one.name) for one in table if one.is_key] for table in tables]
+    agreed = all(set(own) == set(keys[0]) for own in keys)
+    return fields, [fields[name].name for name in keys[0] if agreed]
+
+
+def _column_field(column: Column) -> Field:
+    # A table that was loaded from this tap may hold our own field.
+    name = f"{ACCOUNT}_source" if column.name == ACCOUNT else column.name
+    length = column.max_length if column.type == "Text" else None
+    return Field(name, _COLUMN_KINDS.get(column.type, Kind.TEXT), column.name, length)

@@ -6,6 +6,7 @@ from martech_sfmc.settings import REQUIRED, connection_settings
 from martech_sfmc.soap import PAGE_ROWS
 
 _TEXT = {"type": "string"}
+_NULL_DATES = setting("boolean", "Also read the rows that have no date.", default=True)
 
 _DATA_EXTENSION = group(
     {
@@ -19,11 +20,12 @@ _DATA_EXTENSION = group(
             "string", "Where the first run starts.", format="date-time"
         ),
         "fetch_days": setting(
-            "number", "Each run reads one period of this length.", minimum=0.001
+            "number",
+            "Each run reads one period of this length.",
+            minimum=0.001,
+            maximum=36500,
         ),
-        "read_null_dates": setting(
-            "boolean", "Also read the rows that have no date.", default=True
-        ),
+        "read_null_dates": _NULL_DATES,
         "zoneless_columns": setting(
             "array", "Date columns that are never shifted to UTC.", items=_TEXT
         ),
@@ -44,6 +46,7 @@ _CUSTOM_STREAM = group(
             "array", "The properties that identify a row.", items=_TEXT, minItems=1
         ),
         "incremental_column": setting("string", "A date property to read it by."),
+        "read_null_dates": _NULL_DATES,
         "types": setting(
             "object",
             "Types by property, where Describe gives none or a wrong one.",

@@ -8,16 +8,22 @@ from typing_extensions import override
 
 from martech_core.errors import MartechError
 from martech_core.extract.output import Closed
-from martech_core.extract.pages import Columns
+from martech_core.extract.pages import Columns, Record
 from martech_core.extract.staged import Staged
+from martech_core.extract.window import Window
 from martech_core.sdk.stream import TapStream
+from martech_core.times import to_seconds
 from tap_sfmc.accounts import Account
 from tap_sfmc.fields import ACCOUNT, Field, Kind
+from tap_sfmc.keys import never_null
 
 if TYPE_CHECKING:
     from tap_sfmc.tap import TapSfmc
 
 Mark = dict[str, Any]
+
+#: The service cannot compare with an earlier date. As a bound, this means no bound.
+EARLIEST = to_seconds("1753-01-03")
 
 
 class SfmcStream(TapStream):
@@ -53,10 +59,28 @@ class SfmcStream(TapStream):
     def accounts(self) -> Sequence[Account]:
         return self.tap.accounts.chosen()
 
+    def period(self, now: int, start: int | None = None) -> Window:
+        """From `start`, or else `start_date`, to `end_date`."""
+        start = self.start if start is None else start
+        return Window(
+            EARLIEST if start is None else max(start, EARLIEST),
+            now if self.end is None else min(self.end, now),
+        )
+
     def needed(self, *also: str | None) -> list[Field]:
         """The selected fields, and these."""
         names = {*self.fields, *self.key_names, *also}
         return [field for field in self.declared if field.name in names]
+
+    def table(self, rows: Sequence[Record]) -> Columns:
+        """The selected fields of REST's objects."""
+        fields = self.needed()
+        columns = self.tap.values.table(fields, rows).values
+        keyed = (field for field in fields if field.name in self.key_names)
+        keys = {
+            field.name: never_null(field, [*columns[field.name]]) for field in keyed
+        }
+        return Columns({**columns, **keys})
 
     @override
     def extract(self) -> None:

@@ -1,6 +1,6 @@
 """The tap: its settings, its streams and its checks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,16 @@ from martech_core.sdk.tap import Family, MartechTap
 from martech_sfmc.auth import Tenant
 from tap_sfmc.accounts import Account, Accounts
 from tap_sfmc.settings import config_schema
+from tap_sfmc.stream import SfmcStream
+from tap_sfmc.streams.assets import ASSET_STREAMS, AssetStream
+from tap_sfmc.streams.collections import COLLECTIONS, CollectionStream
+from tap_sfmc.streams.contacts import attribute_set_family, contact_stream
+from tap_sfmc.streams.custom import custom_families
 from tap_sfmc.streams.de_discovery import Discovery
 from tap_sfmc.streams.events import EVENTS, EventStream
 from tap_sfmc.streams.named_sends import NamedSends
+from tap_sfmc.streams.objects import OBJECTS, ObjectStream
+from tap_sfmc.streams.subscribers import SubscriberStream
 from tap_sfmc.values import Values
 
 
@@ -35,16 +42,30 @@ class TapSfmc(MartechTap):
             self.named_sends = NamedSends(
                 self.accounts, name, config["email_name_match"]
             )
+        self._fixed = self._fixed_streams()
         self._data_extensions = Discovery(self)
+        self._custom = custom_families(self, taken=self._fixed)
+
+    def _fixed_streams(self) -> dict[str, Callable[[], SfmcStream]]:
+        """The streams whose fields are known without a call."""
+        return {
+            **{one.stream: partial(EventStream, self, one) for one in EVENTS},
+            **{one.stream: partial(ObjectStream, self, one) for one in OBJECTS},
+            **{one.stream: partial(CollectionStream, self, one) for one in COLLECTIONS},
+            **{name: partial(AssetStream, self, name) for name in ASSET_STREAMS},
+            "subscribers": partial(SubscriberStream, self),
+            "contacts": partial(contact_stream, self),
+        }
 
     @override
     def families(self) -> Iterable[Family]:
         return [
             Family(
-                [event.stream for event in EVENTS],
-                lambda: [EventStream(self, event) for event in EVENTS],
+                list(self._fixed), lambda: [make() for make in self._fixed.values()]
             ),
             *self._data_extensions.families(),
+            attribute_set_family(self),
+            *self._custom,
         ]
 
     @override

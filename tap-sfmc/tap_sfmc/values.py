@@ -1,14 +1,14 @@
 """Turns the service's text into typed values, a column at a time."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
 from martech_core.errors import MartechError
-from martech_core.extract.pages import ENCODER
+from martech_core.extract.pages import ENCODER, Columns, Record, as_records
 from martech_sfmc.server_time import ServerTime, parse_row_date
 from tap_sfmc.fields import Field, Kind
 
@@ -39,8 +39,9 @@ class Values:
             Kind.TIME: lambda value: time.to_utc(self._moment(value)),
             Kind.ZONELESS: self._as_written,
             Kind.OBJECT: dict,
-            Kind.LIST: lambda value: [*map(dict, value)],
-            Kind.PAIRS: lambda pairs: {p["Name"]: p.get("Value") for p in pairs},
+            Kind.LIST: lambda value: [*map(dict, filter(None, value))],
+            Kind.TEXTS: lambda value: [*map(_text, value)],
+            Kind.PAIRS: lambda pairs: {p["Name"]: p.get("Value") for p in pairs if p},
         }
 
     def from_text(self, field: Field, texts: list[Any]) -> list[Any]:
@@ -54,7 +55,7 @@ class Values:
         convert = self._careful[field.kind]
         keeps_blanks = field.kind in {Kind.TEXT, Kind.UNKNOWN}
         try:
-            return [
+            converted = [
                 None
                 if value is None
                 or (not keeps_blanks and type(value) is str and not value.strip())
@@ -68,6 +69,20 @@ class Values:
                 + ("Set `row_date_format`" if dated else "Mend it in Marketing Cloud")
                 + ", or deselect the field."
             ) from None
+        if field.inner:
+            return [
+                one and as_records(self.table(field.inner, one)) for one in converted
+            ]
+        return converted
+
+    def table(self, fields: Iterable[Field], rows: Sequence[Record]) -> Columns:
+        """From objects, as REST gives them."""
+        return Columns(
+            {
+                f.name: self.from_any(f, [row.get(f.asked) for row in rows])
+                for f in fields
+            }
+        )
 
     def _quick(self, kind: Kind, texts: list[Any]) -> list[Any] | None:
         if kind is Kind.TEXT:

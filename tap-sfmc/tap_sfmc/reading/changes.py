@@ -8,16 +8,31 @@ from dataclasses import replace
 from martech_core.errors import TimedOut
 from martech_core.extract.bookmark import Bookmark
 from martech_core.extract.pages import Columns
+from martech_core.extract.window import Window
 from martech_sfmc.envelopes import Filter, where
 from martech_sfmc.soap import StatusError
 from tap_sfmc.fields import Kind
 from tap_sfmc.reading.source import Page, Refine, Source, rows_where
 from tap_sfmc.reading.whole import WholeRead
-from tap_sfmc.stream import Mark
+from tap_sfmc.reading.windows import read_by_date
+from tap_sfmc.stream import EARLIEST, Mark
 
 logger = logging.getLogger(__name__)
 
 _MOST_PROOFS = 3
+
+
+def read_changes(
+    whole: WholeRead, column: str, period: Window, *, now: int, undated: bool
+) -> None:
+    """Read what is due of `period` and, with `undated`, the rows that have no date."""
+    mark = whole.source.share.mark
+    if "read_until" not in mark and period == Window(EARLIEST, now):
+        start_whole(whole, mark)
+        return
+    read_by_date(whole.source, column, mark, period, now=now)
+    if undated:
+        _read_undated(whole, column)
 
 
 def start_whole(whole: WholeRead, *marks: Mark) -> None:
@@ -42,7 +57,7 @@ def is_null(source: Source, column: str) -> Filter:
     return where(source.fields[column].asked, "isNull")
 
 
-def read_undated(whole: WholeRead, column: str) -> None:
+def _read_undated(whole: WholeRead, column: str) -> None:
     """Emit the rows that no window holds. They have no age, so every run does.
 
     A tenant may refuse `isNull`, or match nothing by it. Unless it is seen to work,

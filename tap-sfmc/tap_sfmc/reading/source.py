@@ -8,20 +8,17 @@ from itertools import compress
 from martech_core.extract.pages import Columns
 from martech_core.extract.staged import Staged
 from martech_core.extract.window import Window
-from martech_core.net.http import Repeat
-from martech_core.times import to_datetime, to_seconds
+from martech_core.net.retry import Repeat
+from martech_core.times import to_datetime
 from martech_sfmc.answers import fold
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.pages import TextColumns
 from martech_sfmc.soap import PAGE_ROWS, Cursor, StatusError
 from tap_sfmc.fields import Field, Kind
 from tap_sfmc.keys import never_null
-from tap_sfmc.stream import Share
+from tap_sfmc.stream import EARLIEST, Share
 
 logger = logging.getLogger(__name__)
-
-#: The service cannot compare with an earlier date. As a bound, this means no bound.
-EARLIEST = to_seconds("1753-01-03")
 
 
 @dataclass
@@ -139,7 +136,8 @@ class Source:
             cursor = Cursor(
                 self.share.unit,
                 self._object_type,
-                self.properties(asked),
+                # Profile attributes come with a subscriber's ID, and only so.
+                [field.asked for field in asked if field.kind is not Kind.PAIRS],
                 only,
                 page_rows=size,
                 all_units=self._all_units,
@@ -154,10 +152,6 @@ class Source:
                 if not refused or not refused.issubset(self._optional):
                     raise
                 self._do_without(refused)
-
-    def properties(self, fields: Sequence[Field]) -> list[str]:
-        """What to ask for, to be given these fields."""
-        return [field.asked for field in fields]
 
     def _do_without(self, names: set[str]) -> None:
         if new := names - self._refused:

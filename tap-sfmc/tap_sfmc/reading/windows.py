@@ -12,8 +12,8 @@ from martech_core.extract.staged import Staged
 from martech_core.extract.window import Order, Read, TooMany, Window
 from martech_core.times import DAY
 from martech_sfmc.envelopes import Filter, all_of
-from tap_sfmc.reading.source import EARLIEST, Page, Refine, Source, unchanged
-from tap_sfmc.stream import Mark
+from tap_sfmc.reading.source import Page, Refine, Source, unchanged
+from tap_sfmc.stream import EARLIEST, Mark
 
 # A window's last page is half empty on average, and a lost page costs the window.
 _PAGES_A_WINDOW = 6

@@ -16,12 +16,11 @@ from martech_sfmc.data_extensions import ROW_KEY, SCOPES, Column, page_rows, row
 from martech_sfmc.pages import TextColumns
 from martech_sfmc.rest import BadRequest, NotFound
 from tap_sfmc.accounts import Account
-from tap_sfmc.fields import COLUMN_KINDS, Field, Kind, column_field
-from tap_sfmc.reading.changes import read_undated, start_whole
+from tap_sfmc.fields import Field, Kind, merged
+from tap_sfmc.reading.changes import read_changes
 from tap_sfmc.reading.ranges import Ranges
-from tap_sfmc.reading.source import EARLIEST, Source
+from tap_sfmc.reading.source import Source
 from tap_sfmc.reading.whole import WholeRead
-from tap_sfmc.reading.windows import read_by_date
 from tap_sfmc.stream import SfmcStream, Share
 
 if TYPE_CHECKING:
@@ -53,13 +52,16 @@ class DataExtensionStream(SfmcStream):
         self._options = options
         first = members[0].table
         self._title = f"Data Extension {first.name!r}"
-        fields = _merged(members)
+        fields, keys = merged([member.columns for member in members])
         for column in options.get("zoneless_columns", ()):
             field = self._date(fields, column, "zoneless_columns")
             fields[fold(field.asked)] = field._replace(kind=Kind.ZONELESS)
         chosen = options.get("incremental_column")
         self._date_field = chosen and self._date(fields, chosen, "incremental_column")
-        keys = self._keys(fields, members)
+        if "keys" in options:
+            known = fields | {fold(ROW_KEY): _ROW_KEY}
+            keys = [self._column(known, key, "keys").name for key in options["keys"]]
+        keys = keys or [ROW_KEY]
         super().__init__(
             tap,
             name,
@@ -89,14 +91,6 @@ class DataExtensionStream(SfmcStream):
                 f"It has {', '.join(dates) or 'none'}."
             )
         return field
-
-    def _keys(self, fields: dict[str, Field], members: Sequence[Member]) -> list[str]:
-        if chosen := self._options.get("keys"):
-            known = fields | {fold(ROW_KEY): _ROW_KEY}
-            return [self._column(known, name, "keys").name for name in chosen]
-        each = [[fold(c.name) for c in m.columns if c.is_key] for m in members]
-        agreed = all(set(own) == set(each[0]) for own in each)
-        return [fields[name].name for name in each[0] if agreed] or [ROW_KEY]
 
     @override
     def accounts(self) -> Sequence[Account]:
@@ -133,31 +127,26 @@ class DataExtensionStream(SfmcStream):
             raise MartechError(f"{self._title} has no {column.asked} in this unit.")
         share.is_about(f"{column.asked.lower()} of {member.table.object_id}")
         now = share.unit.http.now()
+        undated = self._options.get("read_null_dates", True) and not own.is_required
         period = self._period(share, now)
-        if "read_until" not in share.mark and period == Window(EARLIEST, now):
-            start_whole(whole, share.mark)
-            return False
-        read_by_date(source, column.name, share.mark, period, now=now)
-        if self._options.get("read_null_dates", True) and not own.is_required:
-            read_undated(whole, column.name)
+        read_changes(whole, column.name, period, now=now, undated=undated)
         return False
 
     def _period(self, share: Share, now: int) -> Window:
         given = self._options.get("from_date")
-        start = to_seconds(given) if given else self.start
-        start = EARLIEST if start is None else max(start, EARLIEST)
-        end = now if self.end is None else min(self.end, now)
-        if days := self._options.get("fetch_days"):
-            reached = Bookmark.load(share.mark, start=start, lookback=0).read_until
-            due = min(reached + round(days * DAY), self.end or 2**62)
-            end = due if due <= now else reached
-            if due > now:
-                self.logger.info(
-                    "%s: by `fetch_days`, the next period is read once it ends, at %s.",
-                    self.name,
-                    to_rfc3339(min(due, now + 36500 * DAY)),
-                )
-        return Window(start, end)
+        period = self.period(now, to_seconds(given) if given else None)
+        if "fetch_days" not in self._options:
+            return period
+        reached = Bookmark.load(share.mark, start=period.start, lookback=0).read_until
+        due = reached + round(self._options["fetch_days"] * DAY)
+        if (due := min(due, self.end or due)) <= now:
+            return Window(period.start, due)
+        self.logger.info(
+            "%s: by `fetch_days`, the next period is read once it ends, at %s.",
+            self.name,
+            to_rfc3339(due),
+        )
+        return Window(period.start, reached)
 
     def _count(self, table: "Table") -> int | None:
         if not self.config["verify_row_counts"]:
@@ -195,20 +184,3 @@ class _Rows(Source):
                     f'second. In `data_extensions`, set `keys` to ["{ROW_KEY}"].'
                 )
         return columns
-
-
-def _merged(members: Sequence[Member]) -> dict[str, Field]:
-    """Every unit's columns, by folded name. Where types differ, text holds both."""
-    fields: dict[str, Field] = {}
-    for column in (column for member in members for column in member.columns):
-        length = column.max_length if column.type == "Text" else None
-        new = column_field(
-            column.name, COLUMN_KINDS.get(column.type, Kind.TEXT), length
-        )
-        old = fields.setdefault(fold(column.name), new)
-        if old is not new:
-            fields[fold(column.name)] = old._replace(
-                kind=old.kind if old.kind is new.kind else Kind.TEXT,
-                max_length=old.max_length and length and max(old.max_length, length),
-            )
-    return fields

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from martech_core.errors import AuthError, ConfigError, Unavailable
-from martech_core.extract.selection import matches, root_metadata
+from martech_core.extract.selection import root_metadata
 from martech_core.names import did_you_mean, distinct_names
 from martech_core.sdk.tap import Family
 from martech_sfmc.answers import fold
 from martech_sfmc.data_extensions import shared_folders
+from tap_sfmc.labels import fits
 from tap_sfmc.streams.data_extension import DataExtensionStream, Member
 from tap_sfmc.streams.de_listing import Table, list_columns, list_tables
 
@@ -211,18 +212,16 @@ def _found_again(sources: Mapping[str, Any], tables: Sequence[Table]) -> Groups:
 
 
 def _matching(entry: Entry, groups: Groups, *, glob: bool) -> list[str]:
-    def fits(table: Table, part: str) -> bool:
-        label = fold(getattr(table, part))
-        # In a name, a bracket is a bracket.
-        wanted = fold(entry[part])
-        return matches(label, [wanted.replace("[", "[[]")]) if glob else label == wanted
+    def meant(table: Table, part: str) -> bool:
+        label = getattr(table, part)
+        return fits(label, entry[part]) if glob else fold(label) == fold(entry[part])
 
     found = {
         name: group[0].shared
         for name, group in groups.items()
         if entry.get("shared", group[0].shared) == group[0].shared
         and any(
-            fits(t, part) for t in group for part in ("name", "key") if part in entry
+            meant(t, part) for t in group for part in ("name", "key") if part in entry
         )
     }
     local = [name for name, shared in found.items() if not shared]

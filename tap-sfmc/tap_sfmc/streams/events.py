@@ -1,6 +1,6 @@
 """Tracking events."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ from martech_core.extract.bookmark import Bookmark
 from martech_core.extract.pages import Columns
 from martech_core.extract.window import Window
 from martech_core.times import DAY, HOUR, to_rfc3339
-from martech_sfmc.envelopes import Filter, all_of, where
+from martech_sfmc.envelopes import Filter, all_of, any_of
 from martech_sfmc.pages import TextColumns
 from tap_sfmc.fields import Field, Kind, declare
 from tap_sfmc.keys import KeyMaker
@@ -26,7 +26,6 @@ KEY = "_sdc_event_key"
 DATE = "EventDate"
 # A filter that reaches past 730 days may be refused, and a request can wait a while.
 _KEPT = 730 * DAY - 600
-_IN_VALUES = 100
 _MOST_FILTERED_SENDS = 1000
 
 _IDENTITY = "SendID:integer SubscriberKey EventDate:time EventType BatchID:integer"
@@ -126,9 +125,9 @@ class EventStream(SfmcStream):
                         share.emit(rows)
 
     def _period(self, now: int) -> Window:
-        return Window(max(self.start or 0, now - _KEPT), min(self.end or now, now))
+        return self.period(now, max(self.start or 0, now - _KEPT))
 
-    def _scope(self, share: Share) -> tuple[int, list[Filter | None], Refine]:
+    def _scope(self, share: Share) -> tuple[int, Sequence[Filter | None], Refine]:
         """The present, and how to keep to the sends that `email_name` asks for."""
         if not self.tap.named_sends:
             return share.unit.http.now(), [None], unchanged
@@ -140,11 +139,7 @@ class EventStream(SfmcStream):
 
         if len(ids) > _MOST_FILTERED_SENDS:
             return listed_at, [None], refine
-        ordered = sorted(ids)
-        groups = (
-            ordered[at : at + _IN_VALUES] for at in range(0, len(ids), _IN_VALUES)
-        )
-        return listed_at, [where("SendID", "IN", *group) for group in groups], refine
+        return listed_at, any_of("SendID", sorted(ids)), refine
 
 
 def _backwards(period: Window) -> Iterator[Window]:

@@ -1,0 +1,81 @@
+"""Reads a REST collection by page numbers, although rows move between its pages."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from martech_core.errors import ServiceError
+from martech_core.threads import ordered_map
+
+_MOST_SETBACKS = 20
+
+
+class Listing(NamedTuple):
+    """One page."""
+
+    #: Of the whole collection, as a rule.
+    total: int
+    #: The page size that the service chose, which may be less than was asked for.
+    size: int
+    items: Sequence[Any]
+
+
+def listing(answer: Any, number: int) -> Listing:
+    if not isinstance(answer, dict) or not isinstance(answer.get("count"), int):
+        raise ServiceError("Marketing Cloud's answer is not a page of a collection.")
+    items = answer.get("items") or ()
+    if items and answer.get("page", number) != number:
+        raise ServiceError(f"Marketing Cloud gave another page than number {number}.")
+    return Listing(answer["count"], answer.get("pageSize") or len(items), items)
+
+
+class NumberedPages:
+    """A deletion moves later rows up, perhaps into a page that has been read.
+
+    The count shows that, and the reading then steps back as far as they may have moved.
+    """
+
+    def __init__(self, fetch: Callable[[int], Listing], ahead: int) -> None:
+        self._fetch = fetch
+        self._ahead = ahead
+        self.total = 0
+        #: Whether the count stayed the same throughout.
+        self.steady = True
+
+    def __iter__(self) -> Iterator[Sequence[Any]]:
+        first = self._fetch(1)
+        self.total = first.total
+        yield first.items
+        if first.total > len(first.items):
+            yield from self._by_total(len(first.items))
+            return
+        # The count of campaigns may be that of the page, so a full one is not the end.
+        page, number = first, 1
+        while page.items and len(page.items) >= page.size:
+            number += 1
+            page = self._fetch(number)
+            yield page.items
+
+    def _by_total(self, size: int) -> Iterator[Sequence[Any]]:
+        seen, setbacks = size, 0
+        while seen < self.total:
+            if not size or setbacks > _MOST_SETBACKS:
+                raise ServiceError(
+                    f"Marketing Cloud counts {self.total:,} rows, but gives only "
+                    f"{seen:,}. If rows are being deleted, run again afterwards."
+                )
+            before, start = seen, seen // size
+            # Once rows move, only the order of the calls shows which way.
+            pages = range(start, -(-self.total // size) if self.steady else start + 1)
+            answers = ordered_map(lambda at: self._fetch(at + 1), pages, self._ahead)
+            for at, page in zip(pages, answers, strict=True):
+                seen = max(0, seen - max(0, self.total - page.total))
+                self.steady &= page.total == self.total
+                self.total, offset = page.total, at * size
+                if offset <= seen:
+                    yield page.items[seen - offset :]
+                    seen = max(seen, offset + len(page.items))
+                if not self.steady or seen < offset + size:
+                    break
+            setbacks += 1
+            if seen >= before + size:
+                setbacks = 0

@@ -1,0 +1,127 @@
+"""Content Builder's assets."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import override
+
+from martech_core.errors import ServiceError
+from martech_core.extract.bookmark import Bookmark
+from martech_core.extract.pages import Record
+from martech_sfmc.auth import Unit
+from martech_sfmc.rest import BadRequest, get
+from tap_sfmc.fields import declare
+from tap_sfmc.reading.numbered import Listing, listing
+from tap_sfmc.stream import EARLIEST, SfmcStream, Share
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+ASSET_STREAMS = {"assets": {}, "shared_assets": {"scope": "shared"}}
+
+_DATE = "modifiedDate"
+_FIELDS = declare(
+    """id:integer customerKey objectID name description contentType createdDate:time
+    modifiedDate:time assetType:object category:object status:object owner:object
+    createdBy:object modifiedBy:object fileProperties:object sharingProperties:object
+    enterpriseId:integer memberId:integer version:integer modelVersion:integer
+    tags:texts content design meta:object data:object views:object slots:object
+    legacyData:object"""
+)
+# An email comes with its whole body.
+_PAGE_ROWS = 100
+
+
+class AssetStream(SfmcStream):
+    def __init__(self, tap: "TapSfmc", name: str) -> None:
+        super().__init__(
+            tap,
+            name,
+            _FIELDS,
+            keys=["id"],
+            scopes=["saved_content_read"],
+            replication_key=_DATE,
+        )
+
+    @override
+    def read(self, share: Share) -> bool:
+        now = share.unit.http.now()
+        mark = share.mark if self.incremental else {}
+        bookmark = Bookmark.load(mark, start=EARLIEST, lookback=self.lookback)
+        spans, first = bookmark.due(now), bookmark.read_until == EARLIEST
+        if not spans:
+            return False
+        since = None if first else self._since(share.unit, spans[0].start)
+        for rows in self._pages(share.unit, since):
+            due = [
+                row
+                for row in rows
+                if first
+                or (at := self._modified(row)) is None
+                or any(span.start <= at < span.end for span in spans)
+            ]
+            share.emit(self.table(due))
+        if self.incremental:
+            for span in spans:
+                bookmark.advance(span, now)
+            mark.update(bookmark.dump())
+            share.save()
+        return not self.incremental
+
+    def _pages(self, unit: Unit, only: Record | None) -> Iterator[list[Record]]:
+        """Always page 1, after the last id: page numbers fail past 10,000 rows."""
+        after = None
+        while True:
+            query = _both(
+                only, None if after is None else _is("id", "greaterThan", after)
+            )
+            page = self._query(unit, query, self.limit or _PAGE_ROWS)
+            ids = [int(item["id"]) for item in page.items]
+            if ids != sorted(ids) or (ids and after is not None and ids[0] <= after):
+                raise ServiceError(
+                    "Marketing Cloud does not give assets in order of id."
+                )
+            yield list(page.items)
+            if not ids or (len(ids) >= page.total and len(ids) < page.size):
+                return
+            after = ids[-1]
+
+    def _since(self, unit: Unit, start: int) -> Record | None:
+        """A filter on the date, if one that must match a known asset does."""
+        with suppress(BadRequest):
+            for known in self._query(unit, None, 1).items[:1]:
+                if (at := self._modified(known)) is not None:
+                    probe = _both(_is("id", "equal", known["id"]), _from(unit, at))
+                    if self._query(unit, probe, 1).items:
+                        return _from(unit, start)
+        return None
+
+    def _modified(self, row: Record) -> int | None:
+        field = next(field for field in _FIELDS if field.name == _DATE)
+        moment: datetime | None = self.tap.values.from_any(field, [row.get(_DATE)])[0]
+        return int(moment.timestamp()) if moment else None
+
+    def _query(self, unit: Unit, query: Record | None, rows: int) -> Listing:
+        body = {
+            "page": {"page": 1, "pageSize": rows},
+            "sort": [{"property": "id", "direction": "ASC"}],
+            **({"query": query} if query else {}),
+        }
+        path = "asset/v1/content/assets/query"
+        return listing(get(unit, path, ASSET_STREAMS[self.name], body=body), 1)
+
+
+def _is(name: str, operator: str, value: Any) -> Record:
+    return {"property": name, "simpleOperator": operator, "value": value}
+
+
+def _from(unit: Unit, seconds: int) -> Record:
+    return _is(_DATE, "greaterThanOrEqual", unit.time.at(seconds).isoformat())
+
+
+def _both(left: Record | None, right: Record | None) -> Record | None:
+    if left and right:
+        return {"leftOperand": left, "logicalOperator": "AND", "rightOperand": right}
+    return left or right

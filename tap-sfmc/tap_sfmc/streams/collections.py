@@ -1,0 +1,175 @@
+"""Campaigns, journeys and automations. None can be filtered by date."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
+
+from typing_extensions import override
+
+from martech_core.errors import ServiceError
+from martech_core.extract.pages import Record
+from martech_core.threads import ordered_map
+from martech_sfmc.auth import Unit
+from martech_sfmc.rest import NotFound, get
+from tap_sfmc.fields import declare
+from tap_sfmc.reading.numbered import Listing, NumberedPages, listing
+from tap_sfmc.stream import SfmcStream, Share
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+_TRIES = 3
+
+
+class Walk:
+    """One unit's collections. `steady`: none changed size while it was read."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._ahead = unit.http.limit.most
+        self.steady = True
+
+    def campaigns(self) -> Iterator[list[Record]]:
+        return self._pages("hub/v1/campaigns", {"$orderBy": "ID ASC"})
+
+    def campaign_assets(self) -> Iterator[list[Record]]:
+        def assets(campaign: Record) -> list[Record]:
+            pages = self._pages(f"hub/v1/campaigns/{_quoted(campaign)}/assets", {})
+            return [{**one, "campaignId": campaign["id"]} for p in pages for one in p]
+
+        for page in self.campaigns():
+            yield from ordered_map(assets, page, self._ahead)
+
+    def journeys(self) -> Iterator[list[Record]]:
+        # By default the newest come first, and an edit moves a row between pages.
+        query = {"mostRecentVersionOnly": "false", "extras": "all", "$orderBy": "Name"}
+        return self._pages("interaction/v1/interactions", query)
+
+    def journey_activities(self) -> Iterator[list[Record]]:
+        for page in self.journeys():
+            yield [
+                {
+                    **activity,
+                    "key": activity.get("key") or activity.get("id"),
+                    "journeyId": journey["id"],
+                    "journeyVersion": journey.get("version"),
+                }
+                for journey in page
+                for activity in journey.get("activities") or ()
+            ]
+
+    def automations(self) -> Iterator[list[Record]]:
+        path = "automation/v1/automations"
+
+        def detailed(summary: Record) -> Record:
+            # It may have been deleted since it was listed.
+            with suppress(NotFound):
+                return {**summary, **get(self._unit, f"{path}/{_quoted(summary)}")}
+            return summary
+
+        for page in self._pages(path, {}):
+            yield list(ordered_map(detailed, page, self._ahead))
+
+    def _pages(self, path: str, query: dict[str, Any]) -> Iterator[list[Record]]:
+        """Each row once. With no sure order, a row can dodge a pass."""
+        seen: set[tuple[Any, Any]] = set()
+        for _ in range(_TRIES):
+            pages = NumberedPages(partial(self._page, path, query), self._ahead)
+            for items in pages:
+                rows = [
+                    {**item, "id": item.get("id") or item.get("key")} for item in items
+                ]
+                found = {(row["id"], row.get("version")): row for row in rows}
+                yield [row for identity, row in found.items() if identity not in seen]
+                seen.update(found)
+            self.steady &= pages.steady
+            if len(seen) >= pages.total:
+                return
+        raise ServiceError(
+            f"Marketing Cloud counts {pages.total:,} rows, but gave only {len(seen):,} "
+            f"in {_TRIES} passes. Run again."
+        )
+
+    def _page(self, path: str, query: dict[str, Any], number: int) -> Listing:
+        answer = get(self._unit, path, {**query, "$page": number, "$pageSize": 50})
+        return listing(answer, number)
+
+
+def _quoted(item: Record) -> str:
+    return quote(str(item["id"]), safe="")
+
+
+class RestCollection(NamedTuple):
+    stream: str
+    pages: Callable[[Walk], Iterator[list[Record]]]
+    scope: str
+    fields: str
+    keys: Sequence[str] = ("id",)
+
+
+COLLECTIONS = (
+    RestCollection(
+        "campaigns",
+        Walk.campaigns,
+        "campaign_read",
+        """id name description campaignCode color favorite:boolean createdDate:time
+        modifiedDate:time""",
+    ),
+    RestCollection(
+        "campaign_assets",
+        Walk.campaign_assets,
+        "campaign_read",
+        "campaignId id type itemID createdDate:time",
+        keys=("campaignId", "id"),
+    ),
+    RestCollection(
+        "journeys",
+        Walk.journeys,
+        "journeys_read",
+        """id version:integer key name description definitionId status scheduledStatus
+        entryMode definitionType channel executionMode categoryId:integer
+        workflowApiVersion:decimal createdDate:time modifiedDate:time
+        lastPublishedDate:time triggers:list activities:list goals:list exits:list
+        notifiers:list stats:object defaults:object metaData:object""",
+        keys=("id", "version"),
+    ),
+    RestCollection(
+        "journey_activities",
+        Walk.journey_activities,
+        "journeys_read",
+        """journeyId journeyVersion:integer key id name description type outcomes:list
+        arguments:object configurationArguments:object metaData:object""",
+        keys=("journeyId", "journeyVersion", "key"),
+    ),
+    RestCollection(
+        "automations",
+        Walk.automations,
+        "automations_read",
+        """id key name description typeId:integer type statusId:integer status
+        categoryId:integer lastRunTime:time lastRunInstanceId schedule:object
+        fileTrigger:object steps:list""",
+    ),
+)
+
+
+class CollectionStream(SfmcStream):
+    def __init__(self, tap: "TapSfmc", kind: RestCollection) -> None:
+        self._kind = kind
+        fields = declare(kind.fields)
+        super().__init__(tap, kind.stream, fields, keys=kind.keys, scopes=[kind.scope])
+
+    @override
+    def read(self, share: Share) -> bool:
+        walk = Walk(share.unit)
+        for rows in self._kind.pages(walk):
+            share.emit(self.table(rows))
+        return walk.steady
+
+    @override
+    def glimpse(self, share: Share) -> None:
+        # One with no children would otherwise be searched to the end.
+        for rows in islice(self._kind.pages(Walk(share.unit)), self.limit):
+            share.emit(self.table(rows))

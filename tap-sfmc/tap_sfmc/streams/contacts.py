@@ -1,0 +1,215 @@
+"""Contacts, and the attribute sets of Contact Builder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import msgspec
+from typing_extensions import override
+
+from martech_core.errors import ServiceError, Unavailable, Uncertain
+from martech_core.extract.pages import Columns
+from martech_core.names import distinct_names
+from martech_core.net.answer import Answer
+from martech_core.sdk.tap import Family
+from martech_sfmc.answers import fold
+from martech_sfmc.data_extensions import Column
+from martech_sfmc.rest import BadRequest, NotFound, get
+from tap_sfmc.accounts import Account
+from tap_sfmc.fields import Field, Kind, merged
+from tap_sfmc.keys import KeyMaker, never_null
+from tap_sfmc.labels import fits
+from tap_sfmc.reading.numbered import Listing, NumberedPages, listing
+from tap_sfmc.stream import SfmcStream, Share
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+PREFIX = "attribute_set_"
+KEY = "_sdc_row_key"
+_SCOPE = "list_and_subscribers_read"
+_ROOT = "Contact"
+_CONTACT = (
+    Field("ContactID", Kind.INTEGER, "Contact ID"),
+    Field("ContactKey", Kind.TEXT, "Contact Key"),
+    Field("BusinessUnitID", Kind.INTEGER, "Business Unit ID"),
+)
+_DOCUMENTED_PAGE = 50
+# Each value comes wrapped in a hundred bytes.
+_PAGE_VALUES = 40_000
+
+
+class _Value(msgspec.Struct, gc=False):
+    name: str = ""
+    value: Any = None
+
+
+class _Row(msgspec.Struct, gc=False):
+    values: list[_Value] = []
+
+
+class _Rows(msgspec.Struct, rename="camel"):
+    count: int
+    page: int | None = None
+    page_size: int | None = None
+    items: list[_Row] | None = None
+
+
+_DECODER = msgspec.json.Decoder(_Rows, float_hook=str)
+
+
+def contact_stream(tap: "TapSfmc") -> "SetStream":
+    return SetStream(tap, "contacts", _CONTACT, ["ContactID"], None)
+
+
+def attribute_set_family(tap: "TapSfmc") -> Family:
+    return Family([f"{PREFIX}*"], partial(_discover, tap), by_default=False)
+
+
+def _discover(tap: "TapSfmc") -> list["SetStream"]:
+    ignored = tap.config.get("ignore_attribute_sets", ())
+    sets: dict[str, dict[Account, Any]] = {}
+    for account in tap.accounts.chosen():
+        account.unit.require_scopes(_SCOPE)
+        pages = NumberedPages(partial(_definitions, account), tap.http.limit.most)
+        for definition in (one for page in pages for one in page):
+            sets.setdefault(fold(_name(definition)), {})[account] = definition
+    # A set has no date by which to tell the oldest.
+    labels = sorted(sets)
+    titles = [_name(next(iter(sets[label].values()))) for label in labels]
+    names = distinct_names(zip(titles, labels, strict=True), PREFIX)
+    streams = []
+    for name, label in zip(names, labels, strict=True):
+        if not any(fits(label, glob) or fits(name, glob) for glob in ignored):
+            fields, keys = merged([_columns(one) for one in sets[label].values()])
+            own = {account: _name(one) for account, one in sets[label].items()}
+            if fields:
+                streams.append(SetStream(tap, name, list(fields.values()), keys, own))
+    return streams
+
+
+def _definitions(account: Account, number: int) -> Listing:
+    path = "contacts/v1/attributeSetDefinitions"
+    return listing(get(account.unit, path, {"$page": number}), number)
+
+
+def _name(definition: Mapping[str, Any]) -> str:
+    name = definition["name"]
+    return str(name["value"] if isinstance(name, dict) else name)
+
+
+def _columns(definition: Mapping[str, Any]) -> list[Column]:
+    attributes = definition.get("attributes") or ()
+    # A hidden attribute may be left out of the rows.
+    keyed = not any(
+        one.get("isPrimaryKey") and one.get("isHidden") for one in attributes
+    )
+    return [
+        Column(
+            _name(one),
+            one.get("dataType") or "Text",
+            is_key=keyed and bool(one.get("isPrimaryKey")),
+        )
+        for one in attributes
+    ]
+
+
+class SetStream(SfmcStream):
+    def __init__(
+        self,
+        tap: "TapSfmc",
+        name: str,
+        fields: Sequence[Field],
+        keys: Sequence[str],
+        names: Mapping[Account, str] | None,
+    ) -> None:
+        """`names` has the set's name in each unit that has it. None is the contacts."""
+        self._set_names = names
+        self._attributes = fields
+        super().__init__(
+            tap,
+            name,
+            fields if keys else [Field(KEY, Kind.TEXT, KEY), *fields],
+            keys=keys or [KEY],
+            scopes=[_SCOPE],
+            selected_by_default=names is None,
+        )
+
+    @override
+    def accounts(self) -> Sequence[Account]:
+        return list(self._set_names or super().accounts())
+
+    @override
+    def read(self, share: Share) -> bool:
+        maker = KeyMaker(share.mid) if KEY in self.key_names else None
+        fields = self._attributes if maker else self.needed()
+        pages = NumberedPages(self._pager(share), share.unit.http.limit.most)
+        rows = 0
+        for page in filter(None, pages):
+            share.emit(self._typed(page, fields, maker))
+            rows += len(page)
+            self.meter.done = min(1, rows / max(1, pages.total))
+        return pages.steady
+
+    def _pager(self, share: Share) -> Callable[[int], Listing]:
+        name = (self._set_names or {}).get(Account(share.mid, share.unit), _ROOT)
+        path = f"contacts/v1/attributeSets/name:{quote(name, safe='')}"
+        fitting = max(_DOCUMENTED_PAGE, _PAGE_VALUES // len(self._attributes))
+        size = self.limit or min(self.config["contact_page_size"], fitting)
+
+        def fetch(number: int) -> Listing:
+            nonlocal size
+            query = {"$page": number, "$pageSize": size}
+            try:
+                return listing(get(share.unit, path, query, read=_read_rows), number)
+            except (BadRequest, NotFound, Unavailable) as refusal:
+                # The largest page is not documented.
+                if number == 1 and size > _DOCUMENTED_PAGE:
+                    size = _DOCUMENTED_PAGE
+                    return fetch(1)
+                raise ServiceError(
+                    f"{refusal} To go without the set {name!r}, deselect it or add it "
+                    "to `ignore_attribute_sets`."
+                ) from None
+
+        return fetch
+
+    def _typed(
+        self,
+        rows: Sequence[Mapping[str, Any]],
+        fields: Sequence[Field],
+        maker: KeyMaker | None,
+    ) -> Columns:
+        spelling = {fold(name): name for name in set().union(*rows)}
+        if spelling.keys().isdisjoint(fold(one.asked) for one in self._attributes):
+            raise ServiceError("The rows hold none of the set's attributes.")
+        values, texts = self.tap.values, {}
+        for field in fields:
+            name = spelling.get(fold(field.asked), "")
+            texts[field] = [row.get(name) for row in rows]
+        columns = {KEY: maker.keys(list(texts.values()))} if maker else {}
+        for field in self.needed():
+            if field in texts:
+                column = values.from_text(field, texts[field])
+                is_key = field.name in self.key_names
+                columns[field.name] = never_null(field, column) if is_key else column
+        return Columns(columns)
+
+
+def _read_rows(answer: Answer) -> dict[str, Any]:
+    try:
+        page = _DECODER.decode(answer.body)
+    except (ValueError, RecursionError):
+        raise Uncertain("the answer is not a page of an attribute set") from None
+    items = [
+        {
+            one.name: (one.value or None)
+            if type(one.value) is str or one.value is None
+            else str(one.value)
+            for one in row.values
+        }
+        for row in page.items or ()
+    ]
+    numbered = {"page": page.page} if page.page else {}
+    return {"count": page.count, "pageSize": page.page_size, "items": items, **numbered}

@@ -1,0 +1,67 @@
+"""Subscribers, which have no modified date that can be read."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from typing_extensions import override
+
+from martech_core.extract.pages import Columns
+from martech_core.extract.window import Window
+from martech_sfmc.envelopes import any_of
+from tap_sfmc.fields import declare
+from tap_sfmc.reading.changes import start_whole
+from tap_sfmc.reading.source import Page, Source
+from tap_sfmc.reading.whole import WholeRead
+from tap_sfmc.reading.windows import read_by_date
+from tap_sfmc.stream import EARLIEST
+from tap_sfmc.streams.objects import (
+    CREATED,
+    MODIFIED,
+    ObjectStream,
+    SoapObject,
+    second_mark,
+)
+
+if TYPE_CHECKING:
+    from tap_sfmc.tap import TapSfmc
+
+_SUBSCRIBER = SoapObject(
+    "subscribers",
+    "Subscriber",
+    "list_and_subscribers_read",
+    declare(
+        """ID:integer SubscriberKey EmailAddress Status EmailTypePreference
+        CreatedDate:time UnsubscribedDate:time PartnerKey Client.ID:integer
+        Client.PartnerClientKey Attributes:pairs"""
+    ),
+    # Each comes with all its profile attributes.
+    page_rows=1000,
+)
+_MEMBERSHIP = declare("SubscriberKey ModifiedDate:time")
+
+
+class SubscriberStream(ObjectStream):
+    date_fields = (CREATED,)
+
+    def __init__(self, tap: "TapSfmc") -> None:
+        key = CREATED if tap.config["incremental_subscribers"] else None
+        super().__init__(tap, _SUBSCRIBER._replace(replication_key=key))
+
+    @override
+    def read_changes(self, whole: WholeRead) -> None:
+        source, mark = whole.source, whole.source.share.mark
+        created = second_mark(mark)
+        if "read_until" not in mark:
+            start_whole(whole, mark, created)
+            return
+
+        def their_subscribers(memberships: Page) -> Iterator[Columns]:
+            keys = set(filter(None, memberships.values["SubscriberKey"]))
+            for only in any_of("SubscriberKey", sorted(keys)):
+                yield from source.pages(only)
+
+        now = source.http.now()
+        period = Window(EARLIEST, now)
+        lists = Source(source.share, "ListSubscriber", _MEMBERSHIP)
+        read_by_date(lists, MODIFIED, mark, period, now=now, refine=their_subscribers)
+        read_by_date(source, CREATED, created, period, now=now)
