@@ -139,7 +139,7 @@ class TapMarketo(MartechTap):
         self.api.token.get()
 
     def _check_calls(self) -> str:
-        self.api.budget.spend(beyond=False)
+        self.api.budget.require()
         return self._calls_used()
 
     def _check_exports(self) -> str:

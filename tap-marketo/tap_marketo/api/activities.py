@@ -34,7 +34,7 @@ _BUSY_TYPES = {
     "Visit Webpage",
 }
 _ROOT = "/rest/v1/activities"
-_MOST_TYPES, _MOST_LEADS = 10, 30
+MOST_TYPES, _MOST_LEADS = 10, 30
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ MERGES = Log(f"{_ROOT}.json", {"activityTypeIds": MERGE_LEADS})
 def activity_logs(type_ids: Sequence[int], lead_ids: Sequence[int] = ()) -> list[Log]:
     return [
         Log(f"{_ROOT}.json", {"activityTypeIds": types, "leadIds": leads})
-        for types in batched(type_ids, _MOST_TYPES)
+        for types in batched(type_ids, MOST_TYPES)
         for leads in _lead_groups(lead_ids)
     ]
 

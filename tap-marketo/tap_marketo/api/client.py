@@ -12,7 +12,8 @@ from requests import Request
 
 from martech_core.errors import ServiceError, Uncertain
 from martech_core.net.answer import Answer
-from martech_core.net.http import Http, Repeat
+from martech_core.net.http import Http
+from martech_core.net.retry import Repeat
 from martech_core.net.token import Token
 from martech_core.redaction import add_secret
 from tap_marketo.api.errors import error_for
@@ -46,9 +47,7 @@ class Client:
         add_secret(client_secret)
         self.limits = limits or Limits()
         self.http = http or Http()
-        self.budget = CallBudget(
-            self.limits.max_daily_calls, self._usage, self.http.now
-        )
+        self.budget = CallBudget(self.limits.max_daily_calls, self._usage, self.http)
         self._base = base_url(endpoint)
         self._rate = RateLimit(self.limits.max_calls_per_20_seconds)
         self._headers = {"User-Agent": user_agent} if user_agent else {}
@@ -103,7 +102,8 @@ class Client:
         **request: Any,
     ) -> Row:
         """`paid` calls see an export through, even past `max_daily_calls`."""
-        self.budget.spend(beyond=paid)
+        if not paid:
+            self.budget.require()
         return self.send(
             method, path, lambda a: self.envelope(path, a), lambda: request, repeat
         )

@@ -55,11 +55,10 @@ class ExportFile:
 
         spoilt = 0
         while spoilt < _MOST_DOWNLOADS:
-            client.budget.spend(beyond=True)
             try:
                 added = client.send("GET", path, read, options)
             except ApiError as error:
-                raise JobLost(f"{self.name} has no file: {error.said}") from None
+                raise JobLost(f"{self.name} has no file ({error.said})") from None
             if self._is_whole():
                 return
             if not added or self._file.tell() >= self._status.get("fileSize", 0):
@@ -73,7 +72,7 @@ class ExportFile:
 
     def _append(self, answer: Answer) -> int:
         if answer.status == 404:
-            raise JobLost(f"the file of {self.name} is gone")
+            raise ApiError(self.name, "404", "it is not found")
         if answer.status == 416:
             return 0
         answer.require_ok()

@@ -27,7 +27,8 @@ def base_url(endpoint: str) -> str:
     scheme, _, rest = url.rpartition("://")
     url = f"{scheme.lower() or 'https'}://{_PASTED_TAIL.sub('', rest)}"
     require_safe_url(url, "`endpoint`")
-    if re.search(r"[?#\s]|\.(mktoapi|marketo)\.com", url, re.IGNORECASE):
+    bare_word = not scheme and "." not in rest
+    if bare_word or re.search(r"[?#\s]|\.(mktoapi|marketo)\.com", url, re.IGNORECASE):
         raise ConfigError(
             "`endpoint` must be the REST API's, from Admin > Web Services, such as "
             "https://123-ABC-456.mktorest.com/rest."

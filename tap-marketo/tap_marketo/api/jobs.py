@@ -116,6 +116,8 @@ class Job:
     #: Told what the job is waiting for.
     report: Callable[[str], None] = lambda _: None
     abandoned: threading.Event = field(default_factory=threading.Event)
+    #: The end of its window, which must have passed when it is queued.
+    not_before: int = 0
 
     def fetch(self) -> ExportFile:
         """Raises `JobLost` if a new job will do, or `TimedOut` for a smaller one."""
@@ -157,17 +159,16 @@ class Job:
             return status
         queued = status["status"] != "Created"
         self.report("waiting for its turn to export")
-        with queue.turn(self.abandoned, paid=queued):
-            if not self.id:
-                self.id = self.exports.create(self.export)
-                self.remember(self.id)
-            if not queued:
-                self._enqueue()
+        with queue.turn(self.abandoned, None if queued else self._enqueue):
             status = self._await_file()
             queue.finished(status)
         return status
 
     def _enqueue(self) -> None:
+        self.exports.client.wait_for(self.not_before)
+        if not self.id:
+            self.id = self.exports.create(self.export)
+            self.remember(self.id)
         began = time.monotonic()
         for _ in self._looks():
             try:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from martech_core.net.http import Http
 from martech_core.times import to_rfc3339
 from tap_marketo.api.errors import QuotaSpent
 
@@ -64,30 +65,30 @@ class RateLimit:
 class CallBudget:
     """Holds the instance's calls of the day, ours and others', under a ceiling."""
 
-    def __init__(
-        self, most: int, usage: Callable[[], int], now: Callable[[], int]
-    ) -> None:
+    def __init__(self, most: int, usage: Callable[[], int], http: Http) -> None:
         self._most = most
         self._usage = usage
-        self._now = now
+        self._http = http
         self._lock = threading.Lock()
         self._day = range(0)
-        self._next_look = 0
-        #: Today's calls as far as we know. None before the first call.
-        self.used: int | None = None
+        self._others = self._next_look = 0
 
-    def spend(self, *, beyond: bool) -> None:
-        """Count a call. Only with `beyond` may it pass the ceiling."""
+    @property
+    def used(self) -> int | None:
+        """Today's calls as far as we know. None before the first."""
+        return self._others + self._http.counts["calls"] if self._day else None
+
+    def require(self) -> None:
+        """Raise unless there is a call left."""
         with self._lock:
-            used = self.used or 0
-            if used >= self._next_look or self._now() not in self._day:
-                used = self._usage()
-                self._day = quota_day(self._now())
-                self._next_look = used + _CALLS_BETWEEN_LOOKS
-            self.used = used
-            if used >= self._most and not beyond:
-                raise QuotaSpent(
-                    f"The instance has used {used:,} API calls today, and "
-                    f"`max_daily_calls` is {self._most:,}. {reset_notice(self._now())}"
-                )
-            self.used += 1
+            now = self._http.now
+            if (self.used or 0) >= self._next_look or now() not in self._day:
+                total = self._usage()
+                self._others = total - self._http.counts["calls"]
+                self._day = quota_day(now())
+                self._next_look = total + _CALLS_BETWEEN_LOOKS
+        if (self.used or 0) >= self._most:
+            raise QuotaSpent(
+                f"The instance has used {self.used:,} API calls today, and "
+                f"`max_daily_calls` is {self._most:,}. {reset_notice(now())}"
+            )

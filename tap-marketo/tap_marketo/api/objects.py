@@ -6,7 +6,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from martech_core.errors import ConfigError, ServiceError, TimedOut
-from martech_core.net.http import Repeat
+from martech_core.net.retry import Repeat
 from tap_marketo.api.client import Client, batched
 from tap_marketo.api.errors import ApiError
 from tap_marketo.api.values import Kind, Row, kind_of
@@ -55,11 +55,12 @@ def describe(client: Client, kind: str) -> Description:
 def lead_kinds(described: Iterable[Row]) -> dict[str, Kind]:
     """The fields that have a REST name, oldest first."""
     fields = sorted(described, key=lambda field: field.get("id", 0))
-    return {
+    kinds = {
         field["rest"]["name"]: kind_of(field.get("dataType"))
         for field in fields
         if (field.get("rest") or {}).get("name")
     }
+    return {"id": "integer", **kinds}
 
 
 def look_up(

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from martech_core.errors import ServiceError, Unavailable
@@ -39,35 +39,45 @@ class ExportQueue:
         self.sizes: list[int] = []
 
     @contextmanager
-    def turn(self, abandoned: threading.Event, *, paid: bool = False) -> Iterator[None]:
-        """First come, first served. A job that is `paid` for is queued already."""
-        if paid:
-            with self._changed:
-                self._running += 1
+    def turn(
+        self, abandoned: threading.Event, enqueue: Callable[[], None] | None
+    ) -> Iterator[None]:
+        """Hold a place in the queue. Without `enqueue`, the job is in it already."""
+        if enqueue:
+            self._wait_in_line(abandoned, enqueue)
         else:
-            self._wait_in_line(abandoned)
+            self._count_running(1)
         try:
             yield
         finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify_all()
+            self._count_running(-1)
 
-    def _wait_in_line(self, abandoned: threading.Event) -> None:
-        self._line.append(ticket := object())
+    def _wait_in_line(
+        self, abandoned: threading.Event, enqueue: Callable[[], None]
+    ) -> None:
+        """Strictly in order, so that the last of the quota goes to the next window."""
+        with self._changed:
+            self._line.append(ticket := object())
         try:
             self.used_today()
             with self._changed:
-                while not abandoned.is_set():
-                    if self._line[0] is ticket and self._has_room():
-                        self._running += 1
-                        return
+                while not abandoned.is_set() and not (
+                    self._line[0] is ticket and self._has_room()
+                ):
                     self._changed.wait(0.2)
-            raise Abandoned
+            if abandoned.is_set():
+                raise Abandoned
+            enqueue()
+            self._count_running(1)
         finally:
             with self._changed:
                 self._line.remove(ticket)
                 self._changed.notify_all()
+
+    def _count_running(self, change: int) -> None:
+        with self._changed:
+            self._running += change
+            self._changed.notify_all()
 
     def _has_room(self) -> bool:
         self.require_quota()

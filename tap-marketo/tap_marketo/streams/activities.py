@@ -1,8 +1,9 @@
 """The streams that one activity export feeds."""
 
 import re
+import threading
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import override
@@ -13,11 +14,13 @@ from tap_marketo.api.activities import (
     BUSY_TYPES_KEPT,
     DELETE_LEAD,
     MERGE_LEADS,
+    MOST_TYPES,
     activity_logs,
     attribute_column,
     find_types,
     merged_away,
 )
+from tap_marketo.api.client import batched
 from tap_marketo.api.values import Kind, Row, Table, kind_of, to_rows, to_table
 from tap_marketo.streams.base import Kinds, MarketoStream
 from tap_marketo.streams.logs import first_pages
@@ -110,7 +113,10 @@ class AllActivities(ActivityStream):
 class TypedActivities(ActivityStream):
     """A column for each attribute. `attributes` holds whatever does not fit one."""
 
-    def __init__(self, tap: "TapMarketo", name: str, described: Row) -> None:
+    def __init__(
+        self, tap: "TapMarketo", name: str, described: Row, probe: "_Probe"
+    ) -> None:
+        self._probe = probe
         taken = {column.lower() for column in COLUMNS}
         own: dict[str, Kind] = {}
         self._by_api_name = {}
@@ -133,9 +139,34 @@ class TypedActivities(ActivityStream):
             table = table | self.spread(rows, self._attributes, "attributes")
         self.put(table)
 
+    @override
+    def sample(self) -> None:
+        if self.limit == 1:
+            rows = self._probe.rows(self)
+            self.take(as_export([r for r in rows if r["activityTypeId"] in self.types]))
+        else:
+            super().sample()
+
     def _by_label(self, row: Row) -> Row:
         labels = {a: b for a, b in self._by_api_name.items() if b not in row}
         return {labels.get(name, name): value for name, value in row.items()}
+
+
+class _Probe:
+    """One page for ten types, or `--check` would wait a minute on the rate limit."""
+
+    def __init__(self, type_ids: list[int]) -> None:
+        self._type_ids = type_ids
+        self._lock = threading.Lock()
+        self._rows: list[Row] | None = None
+
+    def rows(self, stream: ActivityStream) -> list[Row]:
+        with self._lock:
+            if self._rows is None:
+                log = activity_logs(self._type_ids, stream.lead_ids)[0]
+                pages = first_pages(stream, log, BUSY_TYPES_KEPT)
+                self._rows = next(filter(None, pages), [])
+            return self._rows
 
 
 class LeadMerges(ActivityStream):
@@ -174,13 +205,16 @@ class LeadMerges(ActivityStream):
         )
 
 
-def typed_streams(tap: "TapMarketo") -> list[TypedActivities]:
+def typed_streams(tap: "TapMarketo") -> Iterator[TypedActivities]:
     # All types have a say in the names, so that narrowing renames nothing.
     types = tap.api.activity_types
     names = distinct_names(((t["name"], str(t["id"])) for t in types), "activities_")
     chosen = {kind["id"] for kind in _chosen_types(tap)}
-    pairs = zip(names, types, strict=True)
-    return [TypedActivities(tap, name, t) for name, t in pairs if t["id"] in chosen]
+    named = [(n, t) for n, t in zip(names, types, strict=True) if t["id"] in chosen]
+    named.sort(key=lambda pair: not tap.selection.wants(pair[0], by_default=False))
+    for group in batched(named, MOST_TYPES):
+        probe = _Probe([kind["id"] for _, kind in group])
+        yield from (TypedActivities(tap, name, kind, probe) for name, kind in group)
 
 
 def _chosen_types(tap: "TapMarketo") -> list[Row]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ from tap_marketo.api.values import (
     plain,
     to_table,
 )
+from tap_marketo.streams.marks import require_sound
 
 if TYPE_CHECKING:
     from tap_marketo.tap import TapMarketo
@@ -74,6 +76,10 @@ class MarketoStream(TapStream):
             replication_key=replication_key,
             selected_by_default=selected_by_default,
         )
+        self.criteria = [
+            Criterion.on(self.kinds, one["field"], one["comparison"], one["value"])
+            for one in entries_for(self.config, "criteria", name)
+        ]
 
     # Rows
 
@@ -132,13 +138,6 @@ class MarketoStream(TapStream):
         """Settings that leave rows out. A bookmark holds only while they stay."""
         return []
 
-    @cached_property
-    def criteria(self) -> list[Criterion]:
-        return [
-            Criterion.on(self.kinds, one["field"], one["comparison"], one["value"])
-            for one in entries_for(self.config, "criteria", self.name)
-        ]
-
     def lookups(self, fields: Iterable[str]) -> list[tuple[str, Sequence[Any]]]:
         """The field and values of each entry in `lookups`. Any of `fields` will do."""
         known = {plain(field): field for field in fields}
@@ -168,6 +167,14 @@ class MarketoStream(TapStream):
     def resumed(self) -> Row:
         """The last run's bookmark. A reload keeps one only until it has finished."""
         saved = self.saved
+        require_sound(saved)
+        if self.replication_key in saved or "replication_key_value" in saved:
+            self.logger.warning(
+                "%s has a bookmark of another tap, so starts afresh. To carry it over, "
+                "save its time as `read_until`.",
+                self.name,
+            )
+            return {}
         if saved.get("scope", self._scope) != self._scope:
             self.logger.warning(
                 "%s is narrowed differently, so starts afresh.", self.name
@@ -207,7 +214,9 @@ class MarketoStream(TapStream):
 
     def due(self, bookmark: Bookmark) -> list[Window]:
         end = self.capped(bookmark.read_until, self.stop)
-        return bookmark.due(self.api.horizon, end)
+        # A little behind, so that a window's last second has settled when it is read.
+        behind = replace(bookmark, lookback=bookmark.lookback + 2)
+        return behind.due(self.api.horizon, end)
 
     def warn_if_expired(self, bookmark: Bookmark, kept: int, what: str) -> None:
         if bookmark.read_until < min(self.stop, self.api.horizon - kept):

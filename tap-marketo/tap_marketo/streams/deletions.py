@@ -17,6 +17,7 @@ from tap_marketo.api.activities import (
 from tap_marketo.api.values import Row
 from tap_marketo.streams.base import MarketoStream
 from tap_marketo.streams.logs import first_pages, read_logs
+from tap_marketo.streams.marks import require_sound
 
 _LOGS = {"deletions": DELETED_LEADS, "merges": MERGES}
 
@@ -29,6 +30,7 @@ class Deletions:
         start = max(stream.start or 0, stream.api.horizon - DELETIONS_KEPT)
         # Not `resumed`: deletions since the last run matter to a reload too.
         saved = stream.saved
+        require_sound(saved)
         self._bookmarks = {
             name: Bookmark.load(
                 saved.get(name, {}),

@@ -6,9 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeVar
 
-import msgspec
-
-from martech_core.errors import MartechError, ServiceError, TimedOut
+from martech_core.errors import ServiceError, TimedOut
 from martech_core.extract.engine import WindowEngine
 from martech_core.extract.sizer import Sizer
 from martech_core.extract.window import Order, Read, Window
@@ -18,19 +16,12 @@ from tap_marketo.api.jobs import LONGEST_WINDOW, Export, Job
 from tap_marketo.api.tables import BLOCK_BYTES, BadFile
 from tap_marketo.api.values import Row, Table, keep_rows
 from tap_marketo.streams.base import MarketoStream
+from tap_marketo.streams.marks import Pending
 
 T = TypeVar("T")
 
 # Files of about 50 MB: an eighth of a day's quota, and cheap to make again.
 _CELLS_PER_FILE = 4_000_000
-
-
-class Pending(msgspec.Struct):
-    id: str
-    start: int
-    end: int
-    request: str
-    created: int
 
 
 @dataclass
@@ -66,18 +57,14 @@ class Exporter:
         self._marks = marks
         self._lock = threading.RLock()
         self._failed: list[Window] = []
-        try:
-            saved = [job for s in streams for job in s.resumed.get("jobs", ())]
-            jobs = msgspec.convert(saved, list[Pending])
-        except (TypeError, msgspec.ValidationError):
-            raise MartechError("`jobs` in the state is damaged. Remove it.") from None
-        self.pending = {Window(job.start, job.end): job for job in jobs}
+        jobs = [job for stream in streams for job in stream.resumed.get("jobs", ())]
+        self.pending = {Window(job["start"], job["end"]): job for job in jobs}
 
     def save(self, *, finished: bool = False) -> None:
         with self._lock:
             marks = dict(self._marks())
             if self.pending:
-                jobs = msgspec.to_builtins(list(self.pending.values()))
+                jobs = list(self.pending.values())
                 marks[self._first] = marks[self._first] | {"jobs": jobs}
             self._first.tap.save(
                 {s: s.bookmark_for(marks[s], finished=finished) for s in marks}
@@ -96,7 +83,6 @@ class Exporter:
         last_ends = {span.end for span in spans} - {span.start for span in spans}
 
         def fetch(order: Order) -> Read[ExportFile]:
-            self._api.wait_for(order.window.end + self._first.lookback)
             file = self.export(order, by.export(order.window))
             return Read(file, file.rows, file.made_at)
 
@@ -126,7 +112,7 @@ class Exporter:
                 window
                 for window, job in self.pending.items()
                 if not any(s.start <= window.start < window.end <= s.end for s in spans)
-                or job.request != export(window).digest
+                or job["request"] != export(window).digest
             ]
         )
         # One more than the queue takes, to download a file while it stays full.
@@ -151,12 +137,25 @@ class Exporter:
         earlier = self.pending.get(window)
 
         def remember(job_id: str | None) -> None:
-            now = self._api.http.now()
-            job = Pending(str(job_id), window.start, window.end, export.digest, now)
+            job = Pending(
+                id=str(job_id),
+                start=window.start,
+                end=window.end,
+                request=export.digest,
+                created=self._api.http.now(),
+            )
             self._remember(window, job if job_id else None)
 
-        earlier_id = earlier.id if earlier else None
-        job = Job(exports, export, earlier_id, remember, self._report, order.abandoned)
+        earlier_id = earlier["id"] if earlier else None
+        job = Job(
+            exports,
+            export,
+            earlier_id,
+            remember,
+            self._report,
+            order.abandoned,
+            window.end,
+        )
         try:
             return job.fetch()
         except TimedOut as error:
@@ -179,7 +178,7 @@ class Exporter:
 
     def _drop(self, windows: Sequence[Window]) -> None:
         for window in windows:
-            self._api.exports.cancel(self._kind, self.pending.pop(window).id)
+            self._api.exports.cancel(self._kind, self.pending.pop(window)["id"])
 
     def _report(self, note: str) -> None:
         for stream in self._streams:

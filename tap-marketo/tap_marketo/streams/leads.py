@@ -161,7 +161,7 @@ class _Sync:
         stream, deletions, jobs = self._stream, self._deletions, self._exporter.pending
         if deletions and jobs:
             # An earlier run's file may hold a lead whose deletion has gone out since.
-            since = min(job.created for job in jobs.values()) - HOUR
+            since = min(job["created"] for job in jobs.values()) - HOUR
             self._gone = set(map(str, deletions.since(since)))
         if self._first_run and stream.start is None:
             self._start_afresh()

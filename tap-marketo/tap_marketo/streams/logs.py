@@ -28,9 +28,8 @@ def read_logs(
 
     def fetch(order: Order) -> Read[Staged]:
         window, staged = order.window, Staged()
-        api.wait_for(window.end + stream.lookback)
-        settled = window.end + stream.lookback >= api.horizon
-        made_at = max(api.http.now(), api.horizon if settled else 0)
+        api.wait_for(window.end)
+        made_at = max(api.http.now(), window.end)
         sample: list[int] = []
         pages = (log.pages(api, window.start, window.end) for log in logs)
         for number, page in enumerate(chain.from_iterable(pages), 1):

@@ -1,13 +1,46 @@
-"""A bookmark, and beside it the older stretch that is still to be read."""
+"""What a stream keeps in state, beside the two marks of its bookmark."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypedDict
+
+import msgspec
 
 from martech_core.errors import MartechError
 from martech_core.extract.bookmark import Bookmark
 from martech_core.extract.window import Window
 from martech_core.times import to_rfc3339, to_seconds
 from tap_marketo.api.values import Row
+
+
+class Pending(TypedDict):
+    """An export that is under way, or finished and not yet emitted."""
+
+    id: str
+    start: int
+    end: int
+    #: A digest of what it was asked for.
+    request: str
+    created: int
+
+
+class _Saved(TypedDict, total=False):
+    history: dict[str, str]
+    jobs: list[Pending]
+    types: list[int]
+    other_types: "list[_Saved]"
+    deletions: dict[str, str]
+    merges: dict[str, str]
+    read_through: int
+
+
+def require_sound(saved: Row) -> None:
+    """People edit state by hand."""
+    try:
+        msgspec.convert(saved, _Saved)
+    except msgspec.ValidationError as error:
+        raise MartechError(
+            f"Its state is damaged: {error}. Remove that part."
+        ) from None
 
 
 @dataclass
@@ -23,7 +56,7 @@ class Backlog:
             return cls()
         try:
             ends = [to_seconds(saved["history"][key]) for key in ("read_until", "end")]
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except (KeyError, ValueError):
             raise MartechError(
                 "`history` in the state must hold the times `read_until` and `end`."
             ) from None

@@ -152,6 +152,8 @@ class ExportedObjects(Objects):
 
 class NamedAccountLists(Objects):
     def __init__(self, tap: "TapMarketo") -> None:
+        # Lists cannot be described. This fails where the feature is off.
+        self.accounts = describe(tap.api, "namedaccounts")
         super().__init__(tap, ACCOUNT_LISTS, _ACCOUNT_LISTS_PATH, _ACCOUNT_LIST)
 
     def rows(self) -> Iterator[Row]:
@@ -183,8 +185,8 @@ class NamedAccounts(Objects):
     """The accounts that are in a named account list."""
 
     def __init__(self, tap: "TapMarketo") -> None:
-        super().__init__(tap, "named_accounts", "namedaccounts")
         self._lists = NamedAccountLists(tap)
+        super().__init__(tap, "named_accounts", "namedaccounts", self._lists.accounts)
 
     @override
     def read_all(self) -> None:

@@ -1,0 +1,91 @@
+"""Leads by list, smart list and program, and the proof that they are whole."""
+
+from tests.tap_marketo.support import bookmark, complete, ids
+
+
+def pairs(run, stream, group, key="id"):
+    return sorted((row[group], row[key]) for row in run.records(stream))
+
+
+def test_a_large_list_takes_one_export_a_small_one_none_and_an_empty_one_is_covered(
+    tap, marketo
+):
+    leads = marketo.generate_leads(2000)
+    large = marketo.lists.add("Large", leads)
+    small = marketo.lists.add("Small", leads[:2])
+    empty = marketo.lists.add("Empty")
+    marketo.lists.add("Unwanted", leads[:5])
+    chosen = [large, small, empty]
+    run = tap("list_leads", list_ids=chosen, included_fields=["email"])
+    expected = [(large, lead) for lead in leads] + [(small, 1), (small, 2)]
+    assert pairs(run, "list_leads", "listId") == expected
+    assert run.records()[0] == {"listId": large, "id": 1, "email": "lead1@example.com"}
+    assert [job.fields for job in marketo.exports.jobs] == [["id", "email"]]
+    assert marketo.calls.count("leads.by_list") == 3
+    assert complete(run)["list_leads"] == {"rows": 2002, "covers": {"listId": chosen}}
+    assert bookmark(run, "list_leads") == {}
+
+
+def test_a_list_that_does_not_exist_is_not_an_empty_one(tap, marketo):
+    real = marketo.lists.add("Real", [marketo.leads.add()])
+    streams = "list_leads", "smart_list_leads", "program_leads", "program_members"
+    missing = {"list_ids": [real, 7777], "smart_list_ids": [7], "program_ids": [7]}
+    run = tap(*streams, code=1, **missing)
+    assert complete(run) == {}
+    for setting in missing:
+        assert f"Check `{setting}`" in run.last_words
+    # The next run must not skip the list before the one that failed.
+    assert bookmark(run, "list_leads") == {}
+
+
+def test_smart_lists_come_by_export_where_the_subscription_allows(tap, marketo):
+    leads = marketo.generate_leads(6)
+    odd = marketo.lists.add_smart("Odd", leads[::2])
+    none = marketo.lists.add_smart("None")
+    run = tap("smart_list_leads")
+    assert pairs(run, None, "smartListId") == [(odd, 1), (odd, 3), (odd, 5)]
+    assert complete(run)["smart_list_leads"]["covers"] == {"smartListId": [odd, none]}
+    marketo.switches.smart_list_filter = False
+    assert "Adobe support" in tap("smart_list_leads", code=1).last_words
+
+
+def test_a_spent_quota_resumes_at_the_next_list_and_vouches_for_nothing(tap, marketo):
+    leads = marketo.generate_leads(3)
+    for lead in leads:
+        marketo.lists.add_smart(f"Only {lead}", [lead])
+    budget = {"max_daily_export_mb": 0.0001, "max_queued_exports": 1}
+    first = tap("smart_list_leads", code=1, **budget)
+    second = tap("smart_list_leads", state=first.state)
+    assert (ids(first), ids(second)) == ([1], [2, 3])
+    assert complete(first) == complete(second) == {}
+    assert complete(tap("smart_list_leads", state=second.state))
+
+
+def test_a_program_s_leads_have_their_own_dates_by_either_route(tap, marketo):
+    leads = marketo.generate_leads(7, start=tap.ago(50), end=tap.ago(40))
+    large = marketo.programs.add("Large", leads[:5])
+    small = marketo.programs.add("Small", leads[5:])
+    run = tap("program_leads", page_size=3)
+    assert run.records() == [
+        {"programId": large if lead <= 5 else small, **marketo.leads[lead]}
+        for lead in leads
+    ]
+    assert [job.filter for job in marketo.exports.jobs] == [{"programId": large}]
+
+
+def test_ten_programs_share_an_export_of_members_which_is_split_if_it_fails(
+    tap, marketo
+):
+    lead = marketo.leads.add()
+    marketo.programs.add_member_field("seat", "integer")
+    programs = [marketo.programs.add(f"P{n}", [lead]) for n in range(12)]
+    marketo.programs.join(programs[0], lead, reachedSuccess=True, seat=4)
+    run = tap("program_members")
+    assert ids(run, key="programId") == programs
+    assert [len(job.filter["programIds"]) for job in tap.jobs()] in ([10, 2], [2, 10])
+    member = run.records()[0]
+    assert (member["reachedSuccess"], member["acquiredBy"]) == (True, False)
+    assert member["seat"] == 4
+
+    marketo.faults.add("job_fails", "members.export.create", times=None, above_rows=6)
+    assert complete(tap("program_members")) == complete(run)
