@@ -1,0 +1,133 @@
+"""The converters and computed keys, on any input."""
+
+import itertools
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from martech_core.errors import MartechError
+from martech_sandbox.sfmc.times import us_text
+from martech_sfmc.server_time import ServerTime
+from tap_sfmc.fields import Field, Kind
+from tap_sfmc.keys import KeyMaker
+from tap_sfmc.reading.numbered import Listing, NumberedPages
+from tap_sfmc.values import Values
+
+VALUES = Values(ServerTime(-6))
+TYPED = [Kind.INTEGER, Kind.DECIMAL, Kind.BOOLEAN, Kind.TIME, Kind.ZONELESS]
+MOMENTS = st.datetimes(datetime(1753, 1, 1), datetime(9999, 12, 30))  # noqa: DTZ001
+
+
+def read(kind, *texts, values=VALUES):
+    return values.from_text(Field("a", kind, "a"), list(texts))
+
+
+@given(MOMENTS.map(lambda at: at.replace(microsecond=0)))
+def test_a_date_reads_the_same_in_either_layout(moment):
+    stamped = moment.replace(tzinfo=UTC)
+    for text in (us_text(moment), moment.isoformat()):
+        assert read(Kind.TIME, text, None) == [stamped + timedelta(hours=6), None]
+        assert read(Kind.ZONELESS, text) == [stamped]
+
+
+@given(st.decimals(allow_nan=False, allow_infinity=False, places=9), st.integers())
+def test_numbers_stay_exact(decimal, whole):
+    assert read(Kind.DECIMAL, f"{decimal:f}")[0].as_tuple() == decimal.as_tuple()
+    assert read(Kind.INTEGER, str(whole), f" {whole}.0 ") == [whole, whole]
+
+
+@given(st.sampled_from(TYPED), st.text("0123456789/:-.+ TAPMZeN_a", min_size=1))
+def test_the_quick_way_and_the_careful_way_agree(kind, text):
+    def outcome(convert):
+        try:
+            return convert(Field("a", kind, "a"), [text])
+        except MartechError as error:
+            return str(error)
+
+    assert outcome(VALUES.from_text) == outcome(VALUES.from_any)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "value"),
+    [
+        (Kind.BOOLEAN, " YES ", True),
+        (Kind.BOOLEAN, "N", False),
+        (Kind.DECIMAL, "1E-3", Decimal("0.001")),
+        (Kind.TIME, "0001-01-01T00:00:00", None),
+        (Kind.TIME, "1/1/0001 12:00:00 AM", None),
+        (Kind.TIME, "4/6/2023", datetime(2023, 4, 6, 6, tzinfo=UTC)),
+        (Kind.TIME, "4/6/2023 13:00:00", datetime(2023, 4, 6, 19, tzinfo=UTC)),
+        (
+            Kind.TIME,
+            "2023-07-12T09:00:00.0000000+02:00",
+            datetime(2023, 7, 12, 7, tzinfo=UTC),
+        ),
+    ],
+)
+def test_other_spellings_are_read(kind, text, value):
+    assert read(kind, text) == [value]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        (Kind.DECIMAL, "NaN"),
+        (Kind.DECIMAL, "1,5"),
+        (Kind.INTEGER, "1_0"),
+        (Kind.INTEGER, "1.5"),
+        (Kind.BOOLEAN, "maybe"),
+        (Kind.TIME, "30/4/2026 1:00:00 PM"),
+    ],
+)
+def test_what_could_be_misread_is_refused_without_being_quoted(kind, text):
+    with pytest.raises(MartechError) as refusal:
+        read(kind, text)
+    assert text not in str(refusal.value)
+
+
+def test_another_date_layout_can_be_set():
+    values = Values(ServerTime(0), "%d/%m/%Y %I:%M:%S %p")
+
+    assert read(Kind.TIME, "4/06/2023 1:00:00 PM", values=values) == [
+        datetime(2023, 6, 4, 13, tzinfo=UTC)
+    ]
+
+
+ROWS = st.lists(
+    st.tuples(*[st.sampled_from([None, "a", "b", "a\x1fb"])] * 2), min_size=1
+)
+
+
+@given(ROWS, st.integers(1, 5), st.randoms())
+def test_keys_are_distinct_and_the_same_however_rows_are_paged(rows, size, random):
+    def keys(rows, size):
+        maker, starts = KeyMaker(100), range(0, len(rows), size)
+        pages = (list(zip(*rows[at : at + size], strict=True)) for at in starts)
+        return Counter(key for page in pages for key in maker.keys(page))
+
+    at_once = keys(rows, len(rows))
+
+    assert len(at_once) == len(rows)
+    assert keys(random.sample(rows, len(rows)), size) == at_once
+
+
+@given(
+    st.integers(0, 60),
+    st.integers(1, 7),
+    st.dictionaries(st.integers(1, 15), st.lists(st.integers(0, 99), max_size=9)),
+)
+def test_numbered_pages_miss_no_row_that_outlasts_the_deletions(count, size, deletions):
+    rows, calls = list(range(count)), itertools.count()
+
+    def fetch(number):
+        for place in deletions.get(next(calls), ()):
+            del rows[place % (len(rows) or 1) : place % (len(rows) or 1) + 1]
+        return Listing(len(rows), size, rows[(number - 1) * size : number * size])
+
+    seen = {row for page in NumberedPages(fetch, 1) for row in page}
+
+    assert seen >= set(rows)
