@@ -1,0 +1,177 @@
+"""Delivers files: whole or not at all, in order, and never over another."""
+
+import logging
+import math
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+from martech_core.errors import ConfigError, MartechError, Uncertain
+from martech_core.load.spill import Shelf
+from martech_core.net.retry import Retrier, RetryPolicy
+from martech_core.times import DAY
+from target_segment_etl.files import (
+    FileName,
+    Kind,
+    Packer,
+    delta_texts,
+    feed_files,
+    replace_text,
+)
+from target_segment_etl.members import Identities
+from target_segment_etl.places import Folder, Place
+from target_segment_etl.stamps import Stamps
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# The feed may match names loosely, so this has neither `segment-` nor `.csv`.
+_NEUTRAL = re.compile(r"\.upload-[0-9a-f]{16}")
+_FAILURES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the feed's folders show of earlier files."""
+
+    #: Those that a feed has yet to pick up. None wait in a folder that no feed reads.
+    waiting: frozenset[FileName]
+    #: None if that folder cannot be seen.
+    failed: frozenset[FileName] | None
+
+    def failures(self) -> str | None:
+        if not self.failed:
+            return None
+        names = ", ".join(map(str, sorted(self.failed)[-_FAILURES_SHOWN:]))
+        return (
+            f"The feed's `failed` folder holds {len(self.failed):,} of its files, most "
+            f"recently {names}. Their rows may not have been applied: see the feeds "
+            "dashboard, then delete them from that folder."
+        )
+
+
+class Courier:
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.packer = Packer(config["compression"], config.get("pgp_public_key"))
+        self.place = _place(config)
+        if not self.place.renames and not self.packer.suffix:
+            raise ConfigError(
+                "With `sftp.rename` off, the feed could take a half-written file for a "
+                "whole one. Set `compression` to gzip, so that it can tell."
+            )
+        self.stamps = Stamps(self.place.address)
+        #: How many files were delivered, or in a dry run would have been.
+        self.files = 0
+        self.bytes = 0
+        self.retries = 0
+        self._dry_run = config["dry_run"]
+        self._most_rows = config.get("max_file_rows", math.inf)
+        self._most_bytes = config.get("max_file_mb", math.inf) * 10**6
+        self._retrier = Retrier(RetryPolicy.from_settings(config), self._retried)
+        self._reported: frozenset[FileName] | None = None
+        # Files of ours that are, or may be, half written.
+        self._litter: set[str] = set()
+
+    @contextmanager
+    def visit(self) -> Iterator[Survey]:
+        """Files are sent inside this. A server would drop an idle connection."""
+        with closing(self.place):
+            survey = self._retrying(self.survey)
+            if survey.failed != self._reported and (failures := survey.failures()):
+                logger.warning("%s", failures)
+            self._reported = survey.failed
+            try:
+                yield survey
+            except MartechError:
+                with suppress(MartechError):
+                    self._tidy()
+                raise
+
+    def survey(self) -> Survey:
+        entries = self.place.inbound()
+        self._litter.update(
+            name
+            for name, written in entries.items()
+            if _NEUTRAL.fullmatch(name) and written < time.time() - DAY
+        )
+        inbound = frozenset(feed_files(entries))
+        # In the order in which a file moves, so that none slips past.
+        others = list(map(self.place.beside, ("processing", "processed", "failed")))
+        for file in chain(inbound, *(feed_files(other or ()) for other in others)):
+            self.stamps.follow(file.stamp)
+        failed = others[-1]
+        read_by_feed = self.place.remote or None not in others
+        return Survey(
+            inbound if read_by_feed else frozenset(),
+            None if failed is None else frozenset(feed_files(failed)),
+        )
+
+    def send_replace(
+        self, ids: Identities, segment: str, members: Iterable[list[str]]
+    ) -> FileName:
+        return self._send("replace", partial(replace_text, ids, segment, members))
+
+    def send_delta(
+        self, shelf: Shelf, ids: Identities, rows: Mapping[str, Iterable[list[str]]]
+    ) -> list[FileName]:
+        texts = delta_texts(shelf, ids, rows, self._most_rows, self._most_bytes)
+        return [self._send("delta", partial(map, b"".join, text)) for text in texts]
+
+    def _send(self, kind: Kind, text: Callable[[], Iterable[bytes]]) -> FileName:
+        name = FileName(0, kind) if self._dry_run else None
+        while name is None:
+            name = self._retrying(lambda: self._attempt(kind, text()))
+        self.files += 1
+        return name
+
+    def _attempt(self, kind: Kind, text: Iterable[bytes]) -> FileName | None:
+        """None if the name was taken meanwhile.
+
+        Each attempt has a new name. If one arrived although its answer was lost, the
+        feed applies the same rows twice in a row, which changes nothing.
+        """
+        self._tidy()
+        name = FileName(self.stamps.take(), kind)
+        final = f"{name}{self.packer.suffix}"
+        first = f".upload-{secrets.token_hex(8)}" if self.place.renames else final
+        with self.packer.packed(name, text) as file:
+            size = file.seek(0, 2)
+            file.seek(0)
+            if first == final and final in self.place.inbound():
+                return None
+            self._litter.add(first)
+            if (arrived := self.place.upload(file, first)) != size:
+                raise Uncertain(f"{arrived:,} of {size:,} bytes arrived")
+        if first != final and not self.place.rename(first, final):
+            return None
+        self._litter.discard(first)
+        self.bytes += size
+        logger.info("Delivered %s (%s bytes).", final, f"{size:,}")
+        return name
+
+    def _tidy(self) -> None:
+        for name in () if self._dry_run else sorted(self._litter):
+            self.place.remove(name)
+            self._litter.discard(name)
+
+    def _retrying(self, work: Callable[[], T]) -> T:
+        return self._retrier.run(self.place.address, work)
+
+    def _retried(self) -> None:
+        self.retries += 1
+
+
+def _place(config: Mapping[str, Any]) -> Place:
+    if ("output_dir" in config) == ("sftp" in config):
+        raise ConfigError("Set one of `output_dir` and `sftp`, to say where files go.")
+    if "output_dir" in config:
+        return Folder(config["output_dir"])
+    from target_segment_etl.sftp import Sftp
+
+    return Sftp(config["sftp"])

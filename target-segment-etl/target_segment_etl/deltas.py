@@ -1,0 +1,126 @@
+"""Gathers adds and removes into delta files, with one row for each member."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from itertools import compress, count
+
+from martech_core.load.spill import Shelf
+from target_segment_etl.courier import Courier
+from target_segment_etl.members import LEAVES, Identities, lowered, members_of
+from target_segment_etl.snapshot import Snapshot
+from target_segment_etl.tally import Tallies
+
+# Rows wait in memory: this allows about half a million of one identity each.
+_MOST_BYTES = 64 * 2**20
+_CELL_BYTES = 100
+
+
+class Outbox:
+    """The rows of every delta stream, so that the last wins across streams too."""
+
+    def __init__(
+        self, courier: Courier, snapshot: Snapshot | None, tallies: Tallies
+    ) -> None:
+        #: The position of the first row that is waiting.
+        self.oldest: int | None = None
+        self._courier = courier
+        self._snapshot = snapshot
+        self._tallies = tallies
+        self._batches: dict[Identities, defaultdict[str, list[str]]] = {}
+        self._bytes = 0
+
+    def add(self, ids: Identities, segment: str, rows: list[str], first: int) -> None:
+        """`first` is a position that none of the rows is before."""
+        # Files with other columns can name the same people, so must keep their order.
+        if any(
+            segment in batch and not set(ids.headers).isdisjoint(other.headers)
+            for other, batch in self._batches.items()
+            if other != ids
+        ):
+            self.flush()
+        self._batches.setdefault(ids, defaultdict(list))[segment] += rows
+        self.oldest = first if self.oldest is None else min(first, self.oldest)
+        self._bytes += len("".join(rows)) + len(rows) * ids.width * _CELL_BYTES
+        if self._bytes > _MOST_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._batches:
+            return
+        segments = {segment for batch in self._batches.values() for segment in batch}
+        tracked = self._snapshot.bypassed(segments) if self._snapshot else nullcontext()
+        with self._courier.visit(), tracked:
+            for ids, batch in list(self._batches.items()):
+                self._send(ids, batch)
+                del self._batches[ids]
+        self.oldest, self._bytes = None, 0
+
+    def _send(self, ids: Identities, batch: dict[str, list[str]]) -> None:
+        settled = {segment: last_actions(ids, rows) for segment, rows in batch.items()}
+        with closing(Shelf()) as shelf:
+            for turn in (0, 1):
+                rows = {segment: [turns[turn]] for segment, turns in settled.items()}
+                self._courier.send_delta(shelf, ids, rows)
+        for segment, (early, late) in settled.items():
+            removes = sum(_removes(early)) + sum(_removes(late))
+            tally = self._tallies[segment]
+            tally.adds += len(early) + len(late) - removes
+            tally.removes += removes
+
+
+def last_actions(ids: Identities, rows: list[str]) -> tuple[list[str], list[str]]:
+    """Each member's last row: those that need an earlier file, and the others.
+
+    The feed's manual does not say which row wins within a file, nor whether `AB` and
+    `ab` are one user. So opposite rows for those two go into separate files.
+    """
+    members = members_of(rows)
+    latest = dict(zip(ids.keys(members), count()))
+    if len(latest) < len(rows):
+        order = sorted(latest.values())
+        rows, members = [rows[i] for i in order], [members[i] for i in order]
+    del latest
+    removes = _removes(rows)
+    if all(removes) or not any(removes):
+        return [], rows
+    if ids.width > 1 and (lost := _overruled(ids.key_columns(members), removes)):
+        return last_actions(ids, [r for i, r in enumerate(rows) if i not in lost])
+    early = _overruled(list(map(lowered, ids.columns(members))), removes)
+    return (
+        [rows[i] for i in sorted(early)],
+        [row for i, row in enumerate(rows) if i not in early] if early else rows,
+    )
+
+
+def _removes(rows: list[str]) -> list[bool]:
+    return [row[-1] == LEAVES for row in rows]
+
+
+def _overruled(columns: Sequence[list[str]], removes: list[bool]) -> set[int]:
+    """The rows whose person has a last row that says the opposite.
+
+    Rows are of one person if a chain of shared identities links them.
+    """
+    adds = [not remove for remove in removes]
+    if not any(
+        set(compress(cells, removes)).intersection(compress(cells, adds)) - {""}
+        for cells in columns
+    ):
+        return set()
+    # A union-find in which each row points to a later one of the same person.
+    later = list(range(len(removes)))
+
+    def last(row: int) -> int:
+        while later[row] != row:
+            later[row] = later[later[row]]
+            row = later[row]
+        return row
+
+    for cells in columns:
+        final = dict(zip(cells, count()))
+        for row, cell in enumerate(cells):
+            if cell and final[cell] != row:
+                earlier, latest = sorted((last(row), last(final[cell])))
+                later[earlier] = latest
+    return {row for row, remove in enumerate(removes) if remove != removes[last(row)]}

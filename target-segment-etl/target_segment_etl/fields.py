@@ -1,0 +1,210 @@
+"""Works out, from the settings and a SCHEMA, which field feeds which column."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from martech_core.errors import ConfigError
+from martech_core.load.settings import settings_for
+from martech_core.names import did_you_mean
+from target_segment_etl.members import ATTRIBUTE, USER_ID
+
+Settings = Mapping[str, Any]
+
+#: The feed's limits, in UTF-8 bytes.
+IDENTITY_BYTES = 120
+SEGMENT_BYTES = 255
+
+_MOST_IDENTITIES = 5
+_BUILT_IN = (
+    "customerId",
+    "emailAddress",
+    "sfcrmContactId",
+    "sfcrmLeadId",
+    "sfmcContactKey",
+)
+# Each is a choice: a stream that sets one side drops the top level's other side.
+_RIVALS = (
+    ({"user_id_field"}, {"identities"}),
+    ({"segment_id"}, {"segment_id_field", "segment_id_lookup"}),
+)
+
+
+@dataclass(frozen=True)
+class Fields:
+    #: The field for each identity column, by its header.
+    identities: dict[str, str]
+    #: None if the segment is a constant.
+    segment: str | None
+    action: str
+
+    def names(self) -> list[str]:
+        """The fields that say which row this is."""
+        return [*self.identities.values(), *filter(None, [self.segment])]
+
+
+def mapping_settings(config: Settings, stream: str | None = None) -> Settings:
+    """A stream's settings, or the top level's, checked for what needs no SCHEMA."""
+    settings, own = dict(config), {}
+    if stream is not None:
+        own = settings_for({"streams": config.get("streams", {})}, stream)
+        settings |= own
+    where = f" for {stream}" if stream else ""
+    for one, other in _RIVALS:
+        for chosen, dropped in ((one, other), (other, one)):
+            if chosen & own.keys():
+                for name in dropped - own.keys():
+                    settings.pop(name, None)
+        if one & settings.keys() and (both := other & settings.keys()):
+            raise ConfigError(
+                f"`{min(one)}` and `{min(both)}` are both set{where}. Keep one."
+            )
+    if settings["mode"] == "sync" and "snapshot_dir" not in settings:
+        raise ConfigError(
+            f"`mode` is sync{where}, which needs `snapshot_dir`: a folder or URL that "
+            "lasts between runs."
+        )
+    for segment in named_segments(settings):
+        if not segment or len(segment.encode(errors="replace")) > SEGMENT_BYTES:
+            raise ConfigError(
+                f"A segment id in `segment_id` or `segment_id_lookup`{where} is empty "
+                f"or over {SEGMENT_BYTES} bytes long."
+            )
+    _require_right_system(settings, chosen_identities(settings), where)
+    return settings
+
+
+def named_segments(settings: Settings) -> list[str]:
+    """The segments that the settings name. None, if the records do."""
+    if "segment_id" in settings:
+        return [settings["segment_id"]]
+    found = settings.get("segment_id_lookup", {}).values()
+    return list(dict.fromkeys(one for one in found if one is not None))
+
+
+def chosen_identities(settings: Settings) -> dict[str, str]:
+    if "user_id_field" in settings:
+        return {USER_ID: settings["user_id_field"]}
+    given = settings.get("identities", {})
+    chosen = {_header(name): field for name, field in given.items()}
+    if len(chosen) < len(given) or ATTRIBUTE in chosen:
+        raise ConfigError("`identities` names an attribute twice, or has a blank name.")
+    if ATTRIBUTE + USER_ID in chosen:
+        raise ConfigError(
+            "`userId` is not an attribute. Take it out of `identities`; without the "
+            "multiple identities system, set `user_id_field`."
+        )
+    return chosen
+
+
+def resolve(stream: str, settings: Settings, known: Collection[str]) -> Fields:
+    """`known` are the fields of the stream's SCHEMA."""
+
+    def field(name: str, setting: str) -> str:
+        if found := _find(name, known):
+            return found
+        raise ConfigError(
+            f"{stream} has no field {name!r}, which `{setting}` names."
+            f"{did_you_mean(name, known)}"
+        )
+
+    identities = {
+        header: field(name, "user_id_field" if header == USER_ID else "identities")
+        for header, name in chosen_identities(settings).items()
+    } or _own_identities(stream, settings, known)
+    segment = None
+    if "segment_id_field" in settings:
+        segment = field(settings["segment_id_field"], "segment_id_field")
+    elif "segment_id" not in settings and not (segment := _find("segmentId", known)):
+        raise ConfigError(
+            f"{stream} has no `segmentId` field. Set `segment_id` or "
+            "`segment_id_field`."
+        )
+    # Read even if the SCHEMA lacks it, lest a Remove be taken for an Add.
+    action = _find("updateType", known) or "updateType"
+    if "update_type_field" in settings:
+        action = field(settings["update_type_field"], "update_type_field")
+    return Fields(identities, segment, action)
+
+
+def doubts(headers: Collection[str]) -> Iterator[str]:
+    """What the feed may not like about these identity columns."""
+    if len(headers) > _MOST_IDENTITIES:
+        yield f"The feed may take no more than {_MOST_IDENTITIES} identity columns."
+    for name in (header.removeprefix(ATTRIBUTE) for header in headers):
+        if (built_in := _find(name, _BUILT_IN)) not in {name, None}:
+            yield (
+                f"The attribute {name} must be spelt as in the dataset. The built-in "
+                f"one is {built_in}."
+            )
+
+
+def name_warning(segment: str) -> str | None:
+    if re.fullmatch("[A-Za-z0-9]{5}", segment):
+        return None
+    return (
+        f"{label(segment)} looks like a segment's name. The feed needs its id: five "
+        "letters and digits, shown in the segment's URL."
+    )
+
+
+def label(segment: str) -> str:
+    """A segment for a message. By a wrong mapping it could be somebody's address."""
+    if "@" in segment:
+        return "(an id with an @)"
+    return segment if segment.isalnum() else repr(segment)
+
+
+def _own_identities(
+    stream: str, settings: Settings, known: Collection[str]
+) -> dict[str, str]:
+    """The identity columns of records that use the feed's names."""
+    attributes = {_header(f): f for f in known if f.lower().startswith(ATTRIBUTE)}
+    users = {USER_ID: name} if (name := _find(USER_ID, known)) else {}
+    if users and attributes:
+        if "multiple_identities" not in settings:
+            raise ConfigError(
+                f"{stream} has both `userId` and `attribute:` fields, and a dataset "
+                "reads only one kind. Set `multiple_identities` to true or false."
+            )
+        return attributes if settings["multiple_identities"] else users
+    if not (found := users or attributes):
+        raise ConfigError(
+            f"{stream} has no `userId` or `attribute:<name>` field. Set "
+            "`user_id_field` or, for the multiple identities system, `identities`."
+        )
+    _require_right_system(settings, found, f" for {stream}")
+    return found
+
+
+def _require_right_system(
+    settings: Settings, headers: Collection[str], where: str
+) -> None:
+    multiple = settings.get("multiple_identities")
+    if multiple and USER_ID in headers:
+        raise ConfigError(
+            "`multiple_identities` is true, so the feed ignores `userId`. Set "
+            f"`identities`{where} instead."
+        )
+    if multiple is False and headers and USER_ID not in headers:
+        raise ConfigError(
+            "`multiple_identities` is false, so the feed needs `userId`. Set "
+            f"`user_id_field`{where} instead of `identities`."
+        )
+
+
+def _header(name: str) -> str:
+    return ATTRIBUTE + re.sub(rf"(?i)^{ATTRIBUTE}\s*", "", name.strip())
+
+
+def _find(name: str, known: Collection[str]) -> str | None:
+    """The field of this name, or the only one that differs in case or underscores."""
+    if name in known:
+        return name
+    alike = [field for field in known if _bare(field) == _bare(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"(?<=.)[_ ]", "", name.strip().casefold())

@@ -1,0 +1,156 @@
+"""The feed's SFTP server."""
+
+import posixpath
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+import paramiko
+
+from martech_core.errors import ConfigError, ServiceError, Uncertain
+from target_segment_etl.places import Entries, Place
+from target_segment_etl.ssh import Ssh
+
+_BLOCK_BYTES = 2**15
+_FOLDERS_SHOWN = 20
+
+
+class Sftp(Place):
+    remote = True
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+        self._ssh = ssh = Ssh(settings)
+        self._host, self._user = ssh.host, ssh.user
+        self._folder = posixpath.normpath(settings["directory"])
+        self.renames = settings["rename"]
+        path = self._folder.lstrip("/")
+        self.address = f"sftp://{ssh.user}@{ssh.host}:{ssh.port}/{path}"
+        self._client: paramiko.SFTPClient | None = None
+
+    def inbound(self) -> Entries:
+        with self._session() as client:
+            try:
+                return _entries(client, self._folder)
+            except FileNotFoundError:
+                found = (
+                    e for e in client.listdir_attr() if stat.S_ISDIR(e.st_mode or 0)
+                )
+                names = sorted(entry.filename for entry in found)[:_FOLDERS_SHOWN]
+                raise ConfigError(
+                    f"{self._host} has no folder {self._folder} (`sftp.directory`). "
+                    f"Its top folder holds: {', '.join(names) or 'no folders'}."
+                ) from None
+
+    def beside(self, name: str) -> Entries | None:
+        given = self._settings.get(f"{name}_directory")
+        parent, inbound = posixpath.split(self._folder)
+        # The folders' case is not documented, so it is taken from the one we know.
+        name = name.upper() if inbound.isupper() else name
+        name = name.title() if inbound.istitle() else name
+        with self._session() as client:
+            try:
+                return _entries(client, given or posixpath.join(parent, name))
+            except OSError as error:
+                if not self._answered(error):
+                    raise
+                if given:
+                    raise ConfigError(
+                        f"Cannot list {given} (`sftp.failed_directory`): {error}."
+                    ) from None
+                return None
+
+    def upload(self, file: IO[bytes], name: str) -> int:
+        with self._session() as client:
+            with client.open(self._path(name), "wb", bufsize=0) as out:
+                block = file.read(_BLOCK_BYTES)
+                while block:
+                    following = file.read(_BLOCK_BYTES)
+                    # Only a write that waits reads the answers to those before it.
+                    out.set_pipelined(bool(following))
+                    out.write(block)
+                    block = following
+            with _swept():
+                return client.stat(self._path(name)).st_size or 0
+
+    def rename(self, old: str, new: str) -> bool:
+        with self._session() as client:
+            # Some servers overwrite, against the protocol.
+            if self._exists(client, new):
+                return False
+            try:
+                with _swept():
+                    client.rename(self._path(old), self._path(new))
+            except OSError as error:
+                if not self._answered(error):
+                    raise
+                if self._exists(client, new):
+                    return False
+                raise ServiceError(
+                    f"{self._host} refused to rename a file ({error}). If it never "
+                    "does, set `sftp.rename` to false and `compression` to gzip."
+                ) from None
+            return True
+
+    def remove(self, name: str) -> None:
+        with self._session() as client:
+            try:
+                client.remove(self._path(name))
+            except OSError as error:
+                if not self._answered(error):
+                    raise
+                # The feed ignores a neutral name, so that one may stay.
+                if not self.renames and not isinstance(error, FileNotFoundError):
+                    raise
+
+    def check(self) -> str:
+        with self._session():
+            return f"{self._user} on {self._host}, whose key is pinned"
+
+    def close(self) -> None:
+        self._client = None
+        self._ssh.close()
+
+    def _path(self, name: str) -> str:
+        return posixpath.join(self._folder, name)
+
+    def _exists(self, client: paramiko.SFTPClient, name: str) -> bool:
+        with suppress(FileNotFoundError):
+            return bool(client.stat(self._path(name)))
+        return False
+
+    def _answered(self, error: OSError) -> bool:
+        """Whether the error is the server's answer, and not the connection's end."""
+        alive = self._client and not self._client.sock.closed
+        return bool(alive) and not isinstance(error, TimeoutError | ConnectionError)
+
+    @contextmanager
+    def _session(self) -> Iterator[paramiko.SFTPClient]:
+        try:
+            self._client = self._client or self._ssh.open_sftp()
+            yield self._client
+        except PermissionError:
+            raise ServiceError(
+                f"{self._user} may not use {self._folder} on {self._host}. Check "
+                "`sftp.directory`, and the account's rights."
+            ) from None
+        except (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError) as error:
+            self.close()
+            if isinstance(error, TimeoutError):
+                raise Uncertain("no answer in time (`sftp.timeout_seconds`)") from None
+            cause = str(error).strip(": ") or "the connection broke"
+            raise Uncertain(cause) from None
+
+
+@contextmanager
+def _swept() -> Iterator[None]:
+    """A feed may move away a file whose name it does not know."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise Uncertain("the file was gone before it could be renamed") from None
+
+
+def _entries(client: paramiko.SFTPClient, folder: str) -> Entries:
+    return {e.filename: e.st_mtime or float("inf") for e in client.listdir_attr(folder)}

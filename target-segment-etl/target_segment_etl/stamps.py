@@ -1,0 +1,54 @@
+"""Gives each file a second of its own, later than any before it.
+
+Many files in a run take seconds that have not yet come, and the feed may have taken
+those files away by the next run. So each stamp is also noted on this machine.
+"""
+
+import hashlib
+import logging
+import time
+from contextlib import suppress
+
+from martech_core.times import DAY
+
+logger = logging.getLogger(__name__)
+
+
+class Stamps:
+    def __init__(self, address: str) -> None:
+        self._tag = hashlib.sha256(address.encode(errors="replace")).hexdigest()[:16]
+        self._last = 0
+
+    def follow(self, stamp: int) -> None:
+        """Take note of a stamp that an earlier file had."""
+        self._last = max(self._last, stamp)
+
+    def take(self) -> int:
+        self._last = max(self._last + 1, int(time.time()))
+        try:
+            self._claim()
+        except OSError as error:
+            # The destination's own folders still show most earlier stamps.
+            logger.debug("Cannot note the stamp: %s.", error.strerror)
+        return self._last
+
+    def _claim(self) -> None:
+        from platformdirs import user_cache_path
+
+        folder = user_cache_path("target-segment-etl", ensure_exists=True)
+        older = []
+        for note in folder.glob("*.stamp"):
+            tag, _, stamp = note.stem.partition("-")
+            if tag == self._tag and stamp.isdecimal():
+                self.follow(int(stamp) + 1)
+                older.append(note)
+            elif stamp.isdecimal() and int(stamp) < time.time() - DAY:
+                older.append(note)
+        # Of two runs at once, only one can create the note.
+        while True:
+            with suppress(FileExistsError):
+                (folder / f"{self._tag}-{self._last}.stamp").touch(exist_ok=False)
+                break
+            self._last += 1
+        for note in older:
+            note.unlink(missing_ok=True)
