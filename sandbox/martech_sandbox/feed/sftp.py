@@ -1,0 +1,170 @@
+"""The feed's SFTP server, which serves its folders and nothing else."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import asyncssh
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from martech_sandbox.calls import Call
+from martech_sandbox.server import HOST
+
+if TYPE_CHECKING:
+    from martech_sandbox.feed.service import Feed
+
+
+def host_key(seed: int) -> asyncssh.SSHKey:
+    """The same at each start, so that a config can pin it. It is no secret."""
+    secret = hashlib.sha256(f"martech-sandbox {seed}".encode()).digest()
+    text = Ed25519PrivateKey.from_private_bytes(secret).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.OpenSSH,
+        serialization.NoEncryption(),
+    )
+    return asyncssh.import_private_key(text)
+
+
+class SftpServer:
+    def __init__(self, feed: "Feed", seed: int) -> None:
+        self.feed = feed
+        self.key = host_key(seed)
+        self.port = 0
+        self.connections: set[asyncssh.SSHServerConnection] = set()
+
+    async def start(self, port: int) -> None:
+        self._listener = await asyncssh.listen(
+            HOST,
+            port,
+            config=None,
+            gss_host=None,
+            reuse_address=True,
+            server_host_keys=[self.key],
+            server_factory=partial(_Login, self),
+            sftp_factory=partial(_Files, self.feed),
+            allow_pty=False,
+            agent_forwarding=False,
+        )
+        self.port = self._listener.get_port()
+
+    async def stop(self) -> None:
+        self._listener.close()
+        for connection in list(self.connections):
+            connection.abort()
+        await self._listener.wait_closed()
+
+
+async def _answer(
+    feed: "Feed", connection: Any, name: str, path: bytes, action: Callable[[], Any]
+) -> Any:
+    """Carry out the call `name`, unless a fault strikes it."""
+    with feed.calls.track(Call(name, "SFTP", os.fsdecode(path), {}, b"")):
+        if feed.latency:
+            await asyncio.sleep(feed.latency)
+        fault = feed.faults.draw(name)
+        if fault and fault.kind == "refuse":
+            raise asyncssh.SFTPFailure("Failure")
+        if fault and fault.kind == "lose":
+            return None
+        result = action() if not fault or fault.options.get("processed") else None
+        if feed.switches.picks_up_at_once and name in {"write", "rename"}:
+            feed.process()
+        if fault:
+            if fault.kind == "stall":
+                await asyncio.sleep(fault.options.get("seconds", 600))
+            connection.abort()
+            raise asyncssh.SFTPConnectionLost("Connection lost")
+        return result
+
+
+class _Login(asyncssh.SSHServer):
+    def __init__(self, server: SftpServer) -> None:
+        self._server = server
+        self._feed = server.feed
+
+    def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
+        self._connection = conn
+        self._server.connections.add(conn)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._server.connections.discard(self._connection)
+
+    def password_auth_supported(self) -> bool:
+        return True
+
+    def public_key_auth_supported(self) -> bool:
+        return True
+
+    async def validate_password(self, username: str, password: str) -> bool:
+        return await self._admit(username, password == self._feed.password)
+
+    async def validate_public_key(self, username: str, key: asyncssh.SSHKey) -> bool:
+        allowed = map(asyncssh.import_public_key, self._feed.authorized_keys)
+        return await self._admit(username, key in allowed)
+
+    async def _admit(self, username: str, proved: bool) -> bool:
+        known = proved and username == self._feed.username
+        try:
+            return bool(
+                await _answer(self._feed, self._connection, "login", b"", lambda: known)
+            )
+        except asyncssh.SFTPError:
+            return False
+
+
+class _Files(asyncssh.SFTPServer):
+    def __init__(self, feed: "Feed", channel: asyncssh.SSHServerChannel[bytes]) -> None:
+        super().__init__(channel, chroot=os.fsencode(feed.folder))
+        self._feed = feed
+        self._call = partial(_answer, feed, channel.get_connection())
+
+    def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> Any:
+        return self._call("open", path, partial(super().open, path, pflags, attrs))
+
+    def write(self, file_obj: Any, offset: int, data: bytes) -> Any:
+        def write() -> int:
+            # Unbuffered, so that the feed sees each part as it arrives.
+            return os.pwrite(file_obj.fileno(), data, offset)
+
+        return self._call("write", b"", write)
+
+    def stat(self, path: bytes) -> Any:
+        return self._call("stat", path, partial(super().stat, path))
+
+    def remove(self, path: bytes) -> Any:
+        return self._call("remove", path, partial(super().remove, path))
+
+    def rename(self, oldpath: bytes, newpath: bytes) -> Any:
+        overwrites = self._feed.switches.rename == "overwrites"
+        move = super().posix_rename if overwrites else super().rename
+        return self._rename(newpath, partial(move, oldpath, newpath))
+
+    def posix_rename(self, oldpath: bytes, newpath: bytes) -> Any:
+        return self._rename(newpath, partial(super().posix_rename, oldpath, newpath))
+
+    def _rename(self, path: bytes, move: Callable[[], Any]) -> Any:
+        refused = self._feed.switches.rename == "refused"
+        return self._call("rename", path, _unsupported if refused else move)
+
+    async def scandir(self, path: bytes) -> Any:
+        folder = self.map_path(path)
+        for name in await self._call("list", path, partial(os.listdir, folder)) or ():
+            try:
+                found = os.lstat(os.path.join(folder, name))  # noqa: PTH118 - bytes
+            except FileNotFoundError:
+                continue
+            yield asyncssh.SFTPName(name, attrs=asyncssh.SFTPAttrs.from_local(found))
+
+    def symlink(self, oldpath: bytes, newpath: bytes) -> None:
+        _unsupported()
+
+    def link(self, oldpath: bytes, newpath: bytes) -> None:
+        _unsupported()
+
+
+def _unsupported() -> None:
+    raise asyncssh.SFTPOpUnsupported("Operation unsupported")
