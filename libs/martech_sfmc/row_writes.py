@@ -4,7 +4,6 @@ import enum
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
 from xml.sax.saxutils import escape
 
 from martech_core.errors import ServiceError, TimedOut, Unavailable, Uncertain
@@ -16,11 +15,9 @@ from martech_sfmc.soap import call
 
 #: A cell is text, or one of these two. XML cannot carry them, so no value holds them.
 NULL, ABSENT = "\1", "\2"
-ILLEGAL_CHARACTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 #: The service takes 4 MB, envelope included.
 MAX_BODY_BYTES = 3_900_000
 
-_ESCAPES = ((b"&", b"&amp;"), (b"<", b"&lt;"), (b">", b"&gt;"), (b"\r", b"&#13;"))
 _UPDATE_ADD = (
     "<SaveOptions><SaveOption><PropertyName>*</PropertyName>"
     "<SaveAction>UpdateAdd</SaveAction></SaveOption></SaveOptions>"
@@ -65,39 +62,50 @@ class RowError:
 def request_body(
     action: Action, key: str, names: Sequence[str], rows: Sequence[Sequence[str]]
 ) -> bytes:
-    """Each row has a cell for each name. For a delete, those are the key's."""
+    """Each row has a cell for each name. For a delete, those are the key's.
+
+    The caller must keep out characters that XML cannot carry.
+    """
     deletes = action is Action.DELETE
     tag, group = ("Key", "Keys") if deletes else ("Property", "Properties")
     start = (
-        f'<Objects xsi:type="DataExtensionObject">'
-        f"<CustomerKey>{escape(key)}</CustomerKey><{group}>"
+        '<Objects xsi:type="DataExtensionObject">'
+        f"<CustomerKey>{_markup(key)}</CustomerKey><{group}>"
     )
-    columns = [
-        _elements(tag, name, cells)
-        for name, cells in zip(names, zip(*rows, strict=True), strict=True)
-    ]
-    end = repeat(f"</{group}></Objects>".encode())
-    objects = chain.from_iterable(zip(repeat(start.encode()), *columns, end))
+    labels = [f"<Name>{_markup(name)}</Name>" for name in names]
+    before = [f"<{tag}>{label}<Value>" for label in labels]
+    after = f"</Value></{tag}>"
+    # Markup and values alternate. Values go in by column, with no Python for each.
+    blanks = "".join(f"{opening}\0\0{after}" for opening in before)
+    template = f"{start}{blanks}</{group}></Objects>".split("\0")
+    parts, width = template * len(rows), len(template)
+    for number, cells in enumerate(zip(*rows, strict=True)):
+        place, text = 1 + 2 * number, "\0".join(cells)
+        markup = _markup(text)
+        parts[place::width] = cells if markup == text else markup.split("\0")
+        null = f'<{tag} xsi:type="NullAPIProperty">{labels[number]}</{tag}>'
+        for mark, element in ((NULL, null), (ABSENT, "")):
+            row = -1
+            for _ in range(text.count(mark)):
+                row = cells.index(mark, row + 1)
+                at = row * width + place
+                parts[at - 1] = parts[at - 1].removesuffix(before[number])
+                parts[at] = element
+                parts[at + 1] = parts[at + 1].removeprefix(after)
     options = _UPDATE_ADD if action is Action.UPSERT else ""
     head = f'<{action.verb}Request xmlns="{PARTNER}"><Options>{options}</Options>'
-    return b"".join([head.encode(), *objects, f"</{action.verb}Request>".encode()])
+    parts.insert(0, head)
+    parts.append(f"</{action.verb}Request>")
+    return "".join(parts).encode("latin-1")
 
 
-def _elements(tag: str, name: str, cells: Sequence[str]) -> list[bytes]:
-    """A whole column is escaped and wrapped at once, so no Python runs per cell."""
-    named = f"<Name>{escape(name)}</Name>"
-    start, end = f"<{tag}>{named}<Value>".encode(), f"</Value></{tag}>".encode()
-    text = "\0".join(cells).encode()
-    for character, entity in _ESCAPES:
-        text = text.replace(character, entity)
-    elements = (start + text.replace(b"\0", end + b"\0" + start) + end).split(b"\0")
-    null = f'<{tag} xsi:type="NullAPIProperty">{named}</{tag}>'.encode()
-    for mark, element in ((NULL, null), (ABSENT, b"")):
-        at = -1
-        for _ in range(text.count(mark.encode())):
-            at = cells.index(mark, at + 1)
-            elements[at] = element
-    return elements
+def _markup(text: str) -> str:
+    """Escaped, and with a character for each byte of UTF-8.
+
+    One wide character would otherwise widen the whole request, at thrice the cost.
+    """
+    narrow = text if text.isascii() else text.encode().decode("latin-1")
+    return escape(narrow, {"\r": "&#13;"})
 
 
 def write_rows(

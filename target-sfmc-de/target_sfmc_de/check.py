@@ -37,9 +37,13 @@ def findings(
             usable.add(mid)
     finder = Finder(tenant)
     for key, settings in wanted:
+        mapping = settings.get("column_mapping", {})
+        # The top-level one may be meant for other streams' fields.
+        if len(wanted) > 1 and mapping is config.get("column_mapping"):
+            mapping = {}
         if settings.get("account_id") in usable:
             yield attempt(
-                f"Data Extension {key}", partial(_table, finder, key, settings)
+                f"Data Extension {key}", partial(_table, finder, key, settings, mapping)
             )
     if not wanted:
         detail = (
@@ -59,17 +63,16 @@ def _scopes(unit: Unit) -> str:
     return "A legacy package lists none." if unit.scopes is None else ", ".join(SCOPES)
 
 
-def _table(finder: Finder, key: str, settings: Settings) -> str:
+def _table(finder: Finder, key: str, settings: Settings, own_mapping: Settings) -> str:
     table = finder.find(key, settings)
     if not table.object_id:
         finder.folder_id(table.unit, settings)
         return "It is missing, and will be created from the SCHEMA."
     if problem := key_problem(settings["operation"], table.columns):
         raise MartechError(f"{problem[0].upper()}{problem[1:]}.")
-    # The top-level mapping may be meant for other streams' columns.
-    alone = settings["unknown_fields"] != "add" and len(settings.get("streams", ())) < 2
+    adds = settings["unknown_fields"] == "add"
     names = [column.name for column in table.columns]
-    for name in settings.get("column_mapping", {}).values() if alone else ():
+    for name in () if adds else own_mapping.values():
         if name and fold(name) not in map(fold, names):
             hint = did_you_mean(name, names)
             raise MartechError(

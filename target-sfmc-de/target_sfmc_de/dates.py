@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from martech_core.errors import ConfigError
 from target_sfmc_de.rows import BadValue
 
+FIRST_YEAR = 1753
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ISO = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}([T ][0-9]{2}.*)?")
 _CLOCK = re.compile(
     r"""(?:[T\s,]|\bAT\b){1,6}
@@ -126,17 +129,17 @@ def _readings(text: str, *, strict: bool) -> Iterator[tuple[str, str | int, str]
             yield third, second, first
 
 
-def to_wall_clock(moment: datetime, zone: timezone | None) -> str:
-    """As SQL Server stores it: in `zone`, if given, to a 300th of a second."""
-    offset = moment.utcoffset()
-    moment = moment.replace(tzinfo=None)
-    try:
-        if zone and offset is not None:
-            moment += zone.utcoffset(None) - offset
-    except OverflowError:
-        raise BadValue("is a date outside the years 1753 to 9999") from None
-    if moment.year < 1753:
-        raise BadValue("is a date outside the years 1753 to 9999")
+def without_zones(moments: list[datetime], zone: timezone | None) -> list[datetime]:
+    """What the clock shows in `zone`, or with none in each moment's own."""
+    if zone is None:
+        return [moment.replace(tzinfo=None) for moment in moments]
+    # Far quicker than `astimezone`, and needs no year 10000 in UTC on the way.
+    here = _EPOCH.astimezone(zone).replace(tzinfo=None)
+    return [here + (moment - _EPOCH) for moment in moments]
+
+
+def as_stored(moment: datetime) -> str:
+    """SQL Server keeps time to a 300th of a second."""
     if not moment.microsecond:
         return moment.isoformat()
     steps = (moment.microsecond * 3 + 5000) // 10_000

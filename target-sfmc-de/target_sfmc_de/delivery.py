@@ -54,9 +54,9 @@ class _Job:
     todo: list[Row]
     written: list[Row] = field(default_factory=list)
     refused: Refusals = field(default_factory=list)
-    #: By position: rows that an unanswered request held, and unexpected errors.
-    in_doubt: set[int] = field(default_factory=set)
-    mishaps: Counter[int] = field(default_factory=Counter)
+    #: By key: rows that an unanswered request held, and unexpected errors.
+    in_doubt: set[str] = field(default_factory=set)
+    mishaps: Counter[str] = field(default_factory=Counter)
 
     def refused_for(self, cause: Cause) -> list[Row]:
         return [
@@ -128,7 +128,7 @@ class Delivery:
             if isinstance(error, TimedOut):
                 self._halve(len(rows))
             if job.shape.key_width:
-                job.in_doubt.update(row.position for row in rows)
+                job.in_doubt.update(row.key for row in rows)
                 raise
             if job.shape.stream.whole:
                 raise InsertInDoubt(str(error)) from None
@@ -165,9 +165,9 @@ class Delivery:
             row = rows[index]
             passing = error.cause is Cause.DEADLOCK
             if error.cause is Cause.UNEXPECTED and row.key:
-                job.mishaps[row.position] += 1
-                job.in_doubt.add(row.position)
-                passing = job.mishaps[row.position] <= patience
+                job.mishaps[row.key] += 1
+                job.in_doubt.add(row.key)
+                passing = job.mishaps[row.key] <= patience
             if passing:
                 again.append(row)
             else:
@@ -213,7 +213,7 @@ class Delivery:
     def _recognise_own_inserts(self, job: _Job) -> None:
         """A repeated insert meets its own row, or one that was there before."""
         duplicates = job.refused_for(Cause.DUPLICATE)
-        suspects = [row for row in duplicates if row.position in job.in_doubt]
+        suspects = [row for row in duplicates if row.key in job.in_doubt]
         found = self._table.holding(job.shape.columns, suspects)
         job.acquit([row for row, same in zip(suspects, found, strict=True) if same])
 

@@ -165,7 +165,7 @@ class Destination:
         rejects = self.run.rejects
         if rejects:
             rejects.supersede(
-                (key, part.position, _overwritten(part))
+                (key, part.position, part.overwritten_fields())
                 for row in rows
                 if rejects.may_hold(key := (*self._key, row.key))
                 for part in row.parts or [row]
@@ -210,7 +210,8 @@ class Destination:
 
     def _planned_change(self) -> str:
         names = ", ".join(f"{column.name} ({column.type})" for column in self.planned)
-        return f"{'added' if self.table.object_id else 'created, with'} the columns {names}"
+        done = "added" if self.table.object_id else "created, with"
+        return f"{done} the columns {names}"
 
 
 def _record(row: Row) -> Record:
@@ -220,9 +221,3 @@ def _record(row: Row) -> Record:
         )
         return record
     return row.record
-
-
-def _overwritten(row: Row) -> set[str] | None:
-    """The fields that a row leaves no room for. None is all of them."""
-    whole = row.shape.action in (Action.DELETE, Action.INSERT)
-    return None if whole else row.fields_given()

@@ -1,6 +1,6 @@
 """Turns a page of records into rows and rejects, under one SCHEMA."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -10,6 +10,7 @@ from martech_core.load.sink import InputStream, Page
 from martech_core.marks import DELETED_AT
 from martech_sfmc.row_writes import ABSENT, Action
 from target_sfmc_de.mapping import FieldMap, is_metadata
+from target_sfmc_de.new_columns import is_plain_date
 from target_sfmc_de.rows import Reject, Row, Shape, folded_keys
 from target_sfmc_de.values import Options, converter_for
 
@@ -21,7 +22,7 @@ class Encoder:
     def __init__(
         self,
         stream: InputStream,
-        fields: Collection[str],
+        fields: Mapping[str, Any],
         field_map: FieldMap,
         options: Options,
     ) -> None:
@@ -30,18 +31,27 @@ class Encoder:
         pairs = field_map.in_order()
         self._fields = [field for field, _ in pairs]
         columns = [column for _, column in pairs]
+        # A tap may stamp a plain date as midnight in UTC, and yet declare what it is.
+        options.plain_dates = {
+            column.name for field, column in pairs if is_plain_date(fields[field])
+        }
         self._converters = [converter_for(column, options) for column in columns]
         self._width = width = sum(column.is_key for column in columns)
         operation = stream.settings["operation"]
         if operation == "replace":
             operation = "upsert" if width else "insert"
-        self.writes = Shape(stream, Action(operation), columns, self._fields)
+        unused = self._known.difference(self._fields)
+        self.writes = Shape(stream, Action(operation), columns, self._fields, unused)
         self.deletes = Shape(
             stream, Action.DELETE, columns[:width], self._fields[:width]
         )
-        used = {*self._fields, *stream.keys, *filter(is_metadata, fields)}
-        unused = len(self._known - used)
-        self._kept = [f for f in fields if f in used] if unused > _MOST_UNUSED else None
+        self._kept = None
+        if len(unused) > _MOST_UNUSED:
+            self._kept = [
+                f
+                for f in fields
+                if f not in unused or f in stream.keys or is_metadata(f)
+            ]
 
     def strangers(self, records: Sequence[Record]) -> set[str]:
         """The fields of these records that are not expected."""

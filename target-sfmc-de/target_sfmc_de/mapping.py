@@ -134,16 +134,20 @@ class FieldMap:
         ]
 
     def _unknown(self, field: str, name: str) -> None:
+        mapped = field.strip().lower() in self._renames
+        if not mapped and self._settings["unknown_fields"] == "ignore":
+            return
         hint = did_you_mean(name, (column.name for column in self._existing.values()))
-        if field.strip().lower() in self._renames:
-            self.problems.append(
+        if mapped:
+            problem = (
                 f"`column_mapping` sends {field} to {name}, which is no column.{hint}"
             )
-        elif self._settings["unknown_fields"] == "error":
-            self.problems.append(
+        else:
+            problem = (
                 f"the field {field} has no column.{hint} Name one in `column_mapping`, "
                 "or set `unknown_fields` to ignore or add"
             )
+        self.problems.append(problem)
 
     def _add(self, field: str, name: str, schema: Any, key_width: int) -> None:
         if not is_valid_name(name):

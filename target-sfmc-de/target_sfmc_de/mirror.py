@@ -8,10 +8,11 @@ from martech_core.errors import MartechError
 from martech_core.load.guards import guard_size
 from martech_core.threads import ordered_map
 from martech_sfmc.envelopes import where
-from martech_sfmc.row_writes import ILLEGAL_CHARACTER, Action
+from martech_sfmc.row_writes import Action
 from target_sfmc_de.destination import NOT_IN_INPUT, Destination
 from target_sfmc_de.holdings import State
 from target_sfmc_de.rows import JOINER, Row, Shape, folded_keys
+from target_sfmc_de.screening import all_legal
 from target_sfmc_de.staging import Staging
 from target_sfmc_de.table import SAFE_IN_VALUES, Cells, with_keys
 
@@ -86,7 +87,7 @@ class Mirror:
     def _sendable(self, spelling: str) -> tuple[str, ...]:
         cells = tuple(spelling.split(JOINER))
         whole = len(cells) == self._deletes.key_width
-        return cells if whole and not ILLEGAL_CHARACTER.search("".join(cells)) else ()
+        return cells if whole and all_legal("".join(cells)) else ()
 
     def _spellings_are_distinct_rows(self) -> bool:
         """If `abc` was written and `ABC` is there too, they are not the one row.

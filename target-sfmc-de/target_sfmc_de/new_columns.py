@@ -35,6 +35,10 @@ def kind_of(branch: Mapping[str, Any]) -> str:
     return str(branch.get("type") or "any")
 
 
+def is_plain_date(schema: Any) -> bool:
+    return {branch.get("format") == "date" for branch in branches(schema)} == {True}
+
+
 def design(
     name: str, schema: Any, settings: Mapping[str, Any], *, key_width: int
 ) -> Column:

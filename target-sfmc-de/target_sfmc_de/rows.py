@@ -1,6 +1,6 @@
 """A row on its way to a Data Extension."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +30,8 @@ class Shape:
     columns: Sequence[Column]
     #: The field that fills each column.
     fields: Sequence[str]
+    #: The SCHEMA's other fields.
+    unused: frozenset[str] = frozenset()
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,9 +61,12 @@ class Row(msgspec.Struct, gc=False):
     def key_cells(self) -> tuple[str, ...]:
         return self.cells[: self.shape.key_width]
 
-    def fields_given(self) -> set[str]:
+    def overwritten_fields(self) -> Collection[str] | None:
+        """Those of an older record with this key that no longer matter. None is all."""
+        if self.shape.action in (Action.DELETE, Action.INSERT):
+            return None
         pairs = zip(self.shape.fields, self.cells, strict=True)
-        return {field for field, cell in pairs if cell != ABSENT}
+        return self.shape.unused | {field for field, cell in pairs if cell != ABSENT}
 
 
 class Reject(NamedTuple):

@@ -17,8 +17,7 @@ from target_sfmc_de.values import Options, holds_text
 
 logger = logging.getLogger(__name__)
 
-_MOST_UNDECLARED = 5000
-_UNDECLARED = "it has a field that is not in its SCHEMA, and fits no column"
+_MOST_UNDECLARED = 1000
 
 
 class RowSink(Sink):
@@ -32,7 +31,9 @@ class RowSink(Sink):
         self._options = Options(settings, table.unit.time.zone, sendable)
         self._warned: set[str] = set()
         self._fields: dict[str, Any] = {}
+        #: Fields that the SCHEMA lacks: those with no column, and a count of all.
         self._misfits: set[str] = set()
+        self._undeclared = 0
         #: The stream's key fields that the Data Extension's key lacks.
         self._other_keys: list[str] = []
         self._keys_may_collapse = False
@@ -44,14 +45,14 @@ class RowSink(Sink):
         if field_map.problems:
             # Rows that came under the earlier SCHEMA are good.
             self.destination.writer.drain()
-            listed = "".join(f"\n- {p.removesuffix('.')}." for p in field_map.problems)
+            listed = (p if p[-1] in ".?" else f"{p}." for p in field_map.problems)
             raise MartechError(
                 f"It does not fit the Data Extension {self.destination.table.key}:"
-                + listed.replace("?.", "?")
+                + "".join(f"\n- {problem}" for problem in listed)
             )
         for warning in field_map.warnings():
             self.warn(warning)
-        self._misfits.clear()
+        self._misfits, self._undeclared = set(), 0
         self._adopt(fields, field_map)
         return field_map.columns.keys()
 
@@ -92,21 +93,28 @@ class RowSink(Sink):
         strangers = self.encoder.strangers(page.records)
         if not strangers:
             return
-        for name in sorted(strangers - self._misfits):
-            if len(self._fields) + len(self._misfits) > _MOST_UNDECLARED:
-                raise MartechError(
-                    f"Its records have over {_MOST_UNDECLARED:,} different fields. "
-                    "Select the ones to load in `stream_maps`."
-                )
-            fields: dict[str, Any] = self._fields | {name: {}}
-            field_map = FieldMap(self.stream, fields, self.destination.columns)
-            if field_map.problems:
-                self._misfits.add(name)
-            else:
-                self._adopt(fields, field_map)
+        new = sorted(strangers - self._misfits)
+        self._undeclared += len(new)
+        if self._undeclared > _MOST_UNDECLARED:
+            raise MartechError(
+                f"Its records have over {_MOST_UNDECLARED:,} fields that its SCHEMA "
+                "lacks. Select the ones to load in `stream_maps`."
+            )
+        if new and not self._try_fields(new):
+            self._misfits.update(name for name in new if not self._try_fields([name]))
         for index, record in enumerate(page.records if self._misfits else ()):
-            if not self._misfits.isdisjoint(record):
-                page.faults.setdefault(index, f"{_UNDECLARED} (`unknown_fields`)")
+            if found := self._misfits.intersection(record):
+                page.faults[index] = (
+                    f"{min(found)!r} is not in the SCHEMA, and has no column of its "
+                    "own (`unknown_fields`)"
+                )
+
+    def _try_fields(self, names: Sequence[str]) -> bool:
+        fields: dict[str, Any] = self._fields | {name: {} for name in names}
+        field_map = FieldMap(self.stream, fields, self.destination.columns)
+        if not field_map.problems:
+            self._adopt(fields, field_map)
+        return not field_map.problems
 
     @override
     def unconfirmed(self) -> int | None:

@@ -1,12 +1,13 @@
 """A whole stream's rows, on disk and in order, until it is proved complete."""
 
-import marshal
-import tempfile
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 
-from target_sfmc_de.rows import Row, Shape
+from martech_core.load.spill import Pile, Shelf
+from martech_sfmc.row_writes import Action
+from target_sfmc_de.rows import JOINER, Row, Shape
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
@@ -15,9 +16,9 @@ class Staging:
     def __init__(self) -> None:
         self.rows = 0
         self._shapes: dict[Shape, int] = {}
-        self._sizes: list[int] = []
-        # Private, and nameless, so that not even SIGKILL leaves it behind.
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        # Each item is a whole page.
+        self._shelf = Shelf(buffer_rows=1)
+        self._pile: Pile[tuple[Any, ...]] = self._shelf.pile()
 
     def add(self, rows: Sequence[Row], spared: dict[str, int]) -> None:
         """`spared` has the key and position of each rejected row of the page."""
@@ -26,19 +27,24 @@ class Staging:
             spared,
             [shapes.setdefault(row.shape, len(shapes)) for row in rows],
             [row.key for row in rows],
-            [row.cells for row in rows],
+            # Far quicker to store than a tuple of cells.
+            [JOINER.join(row.cells) for row in rows],
             [row.position for row in rows],
-            [_JSON.encode(row.record) for row in rows],
+            # A deletion is never rejected later, and its record was not checked.
+            [
+                _JSON.encode({} if row.shape.action is Action.DELETE else row.record)
+                for row in rows
+            ],
         )
-        self._sizes.append(self._file.write(marshal.dumps(page, 2)))
+        self._pile.extend([page])
         self.rows += len(rows)
 
     def pages(self) -> Iterator[tuple[list[Row], dict[str, int]]]:
-        shapes = list(self._shapes)
-        self._file.seek(0)
-        for size in self._sizes:
-            spared, numbers, *rest = marshal.loads(self._file.read(size))
-            yield list(map(Row, map(shapes.__getitem__, numbers), *rest)), spared
+        known = list(self._shapes)
+        for ((spared, numbers, keys, lines, positions, records),) in self._pile:
+            shapes = map(known.__getitem__, numbers)
+            cells = [tuple(line.split(JOINER)) for line in lines]
+            yield list(map(Row, shapes, keys, cells, positions, records)), spared
 
     def close(self) -> None:
-        self._file.close()
+        self._shelf.close()

@@ -2,26 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timezone
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import cached_property
+from itertools import chain, compress, count, repeat
+from operator import is_
 from types import EllipsisType, NoneType
 from typing import Any
 
 import msgspec
 
 from martech_sfmc.data_extensions import Column
-from martech_sfmc.row_writes import ABSENT, ILLEGAL_CHARACTER, NULL
+from martech_sfmc.row_writes import ABSENT, NULL
 from target_sfmc_de import dates
 from target_sfmc_de.numerals import read_number, trimmed
 from target_sfmc_de.rows import BadValue
+from target_sfmc_de.screening import all_addresses, all_laid_out, all_legal
 
 _JSON = msgspec.json.Encoder(decimal_format="number")
 _EXACT = Context(prec=100, rounding=ROUND_HALF_UP)
 _MOST_DIGITS = 4000
+_OUT_OF_RANGE = f"is a date outside the years {dates.FIRST_YEAR} to 9999"
 TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], "true"),
     **dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0"], "false"),
@@ -36,19 +40,10 @@ class Options:
     zone: timezone
     #: It says who is mailed, so is treated like a key.
     sendable_column: str | None = None
+    #: The columns whose fields have `"format": "date"`.
+    plain_dates: Collection[str] = ()
     #: By what was done and the column's name.
     altered: Counter[tuple[str, str]] = field(default_factory=Counter)
-
-
-class Lines:
-    """Tests a whole page of texts against a pattern, with one match."""
-
-    def __init__(self, pattern: str) -> None:
-        self._match = re.compile(f"(?:{pattern}\n)*").fullmatch
-
-    def fit(self, texts: Sequence[str]) -> bool:
-        page = "\n".join(texts) + "\n"
-        return page.count("\n") == len(texts) and bool(self._match(page))
 
 
 class Converter:
@@ -71,19 +66,34 @@ class Converter:
         """An absent value is `...`. Why a value is refused goes into `faults`."""
         kinds = set(map(type, values))
         gaps = kinds & {NoneType, EllipsisType}
+        refused = (
+            gaps if self.column.is_key else self.column.is_required and NoneType in gaps
+        )
+        cells = None
         if not gaps:
-            if cells := self.many(values, kinds):
-                return cells
-        elif not (self.column.is_key or (self.column.is_required and NoneType in gaps)):
-            given = [v for v in values if v is not None and v is not ...]
-            cells = self.many(given, kinds - gaps) if given else ()
-            if cells is not None:
-                rest = iter(cells)
-                return [
-                    NULL if v is None else ABSENT if v is ... else next(rest)
-                    for v in values
-                ]
-        return self.one_by_one(values, faults)
+            cells = self.many(values, kinds)
+        elif gaps != kinds and not refused:
+            cells = self._around_gaps(values, kinds - gaps, gaps)
+        return cells or self.one_by_one(values, faults)
+
+    def _around_gaps(
+        self, values: Sequence[Any], kinds: set[type], gaps: set[type]
+    ) -> list[str] | None:
+        """Another of the values stands in for each null, and is then taken out."""
+        filler = next(value for value in values if type(value) in kinds)
+        holes = {
+            mark: list(compress(count(), map(is_, values, repeat(gap))))
+            for gap, mark in ((None, NULL), (..., ABSENT))
+            if type(gap) in gaps
+        }
+        filled = list(values)
+        for index in chain(*holes.values()):
+            filled[index] = filler
+        cells = list(self.many(filled, kinds) or ())
+        for mark, indexes in holes.items() if cells else ():
+            for index in indexes:
+                cells[index] = mark
+        return cells
 
     def one_by_one(self, values: Sequence[Any], faults: dict[int, str]) -> list[str]:
         cells = []
@@ -119,12 +129,11 @@ class Text(Converter):
         elif kinds != {str}:
             return None
         column, page = self.column, "".join(values)
-        trims = column.is_key or column.type != "Text"
-        if not all(map(str.strip, values) if trims else values):
+        if column.type != "Text":
+            values = list(map(str.strip, values))
+        if not all(map(str.strip, values) if column.is_key else values):
             return None
-        if not page.isprintable() and ILLEGAL_CHARACTER.search(page):
-            return None
-        if column.type != "Text" and list(map(str.strip, values)) != list(values):
+        if not all_legal(page):
             return None
         if limit := column.max_length:
             longest = max(map(len, values))
@@ -134,7 +143,7 @@ class Text(Converter):
 
     def one(self, value: Any) -> str:
         text = value if type(value) is str else _as_text(value)
-        if ILLEGAL_CHARACTER.search(text):
+        if not all_legal(text):
             raise BadValue("holds a control character, which XML cannot carry")
         column, limit = self.column, self.column.max_length
         if not limit or _units(text) <= limit:
@@ -150,31 +159,30 @@ class Text(Converter):
 
 
 class Email(Text):
-    # Loose on purpose: the service has the last word.
-    _ADDRESSES = Lines(r"[^@\n]++@[^@\n]++")
-
     def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
         texts = super().many(values, kinds)
-        return texts if texts and self._ADDRESSES.fit(texts) else None
+        return texts if texts and all_addresses(texts) else None
 
     def one(self, value: Any) -> str:
         text = super().one(value)
-        if not self._ADDRESSES.fit([text]):
+        if not all_addresses([text]):
             raise BadValue("is not an email address")
         return text
 
 
 class Number(Converter):
-    _SMALL = Lines("(?:-?[1-9][0-9]{0,8}+|0)")
+    _DIGITS = re.compile(b"-?0{1,18}")
 
     @cached_property
     def _bound(self) -> int:
         return 2**31 if self.column.type == "Number" else 2**63
 
     def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
+        if kinds == {str} and all_laid_out(values, self._DIGITS):
+            values, kinds = list(map(int, values)), {int}
         if kinds == {int} and min(values) >= -self._bound and max(values) < self._bound:
-            return list(map(str, values))
-        return values if kinds == {str} and self._SMALL.fit(values) else None
+            return list(map(repr, values))
+        return None
 
     def one(self, value: Any) -> str:
         number = read_number(value, self.options.settings.get("decimal_separator"))
@@ -193,18 +201,20 @@ class Fraction(Converter):
         return (self.column.max_length or 18) - self.column.scale
 
     @cached_property
-    def _plain(self) -> Lines:
+    def _plain(self) -> re.Pattern[bytes]:
         whole, scale = self._whole_digits, self.column.scale
-        digits = f"(?:[1-9][0-9]{{0,{whole - 1}}}+|0)" if whole > 0 else "0"
-        fraction = rf"(?:\.[0-9]{{1,{scale}}}+)?" if scale else ""
-        return Lines(f"-?{digits}{fraction}")
+        fraction = rf"(?:\.0{{1,{scale}}})?" if scale else ""
+        return re.compile(f"-?0{{1,{max(1, whole)}}}{fraction}".encode())
 
     def many(self, values: Sequence[Any], kinds: set[type]) -> Sequence[str] | None:
         if str in kinds and self.options.settings.get("decimal_separator") == ",":
             return None
         texts = list(map(str, values))
-        if not self._plain.fit(texts):
+        if self._whole_digits < 1 or not all_laid_out(texts, self._plain):
             return None
+        if str in kinds:
+            # Without leading zeros.
+            texts = [f"{Decimal(text):f}" for text in texts]
         return list(map(trimmed, texts)) if self.column.is_key else texts
 
     def one(self, value: Any) -> str:
@@ -243,14 +253,13 @@ class Boolean(Converter):
 
 
 class Date(Converter):
-    _DAY = "(?:1[89]|[2-8][0-9])[0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
-    _CLOCK = r"T[0-9][0-9]:[0-9][0-9]:[0-9][0-9](?:\.0++)?"
-    _IN_UTC = Lines(rf"{_DAY}{_CLOCK}(?:Z|\+00:00)")
-    _ZONELESS = Lines(f"{_DAY}(?:{_CLOCK})?")
+    _ZONED = re.compile(rb"0000-00-00[T ]00:00:00(\.0{1,9})?(Z|[+-]00:00)")
+    _ZONELESS = re.compile(rb"0000-00-00([T ]00:00:00(\.0{1,9})?)?")
 
     def __init__(self, column: Column, options: Options) -> None:
         super().__init__(column, options)
-        zoneless = map(str.lower, options.settings.get("zoneless_columns", ()))
+        marked = options.settings.get("zoneless_columns", ())
+        zoneless = {name.lower() for name in (*marked, *options.plain_dates)}
         self._zone = None if column.name.lower() in zoneless else options.zone
         layout = options.settings.get("date_format")
         self._pattern = layout and dates.strptime_pattern(layout)
@@ -259,26 +268,35 @@ class Date(Converter):
         # A layout that starts with the year could claim these.
         if kinds != {str} or (self._pattern or "").startswith("%Y"):
             return None
-        shift = timedelta()
-        if self._IN_UTC.fit(values):
-            shift = self._zone.utcoffset(None) if self._zone else shift
-        elif not self._ZONELESS.fit(values):
+        zoned = all_laid_out(values, self._ZONED)
+        if not (zoned or all_laid_out(values, self._ZONELESS)):
             return None
-        read = datetime.fromisoformat
-        with suppress(ValueError):
-            # Several times faster than `isoformat`.
-            cells: list[str] = msgspec.to_builtins(
-                [read(v[:19]) + shift for v in values]
-            )
+        try:
+            moments = list(map(datetime.fromisoformat, values))
+            if zoned:
+                moments = dates.without_zones(moments, self._zone)
+        except (ValueError, OverflowError):
+            return None
+        if min(moments).year < dates.FIRST_YEAR:
+            return None
+        # Several times faster than `isoformat`.
+        cells: list[str] = msgspec.to_builtins(moments)
+        if max(map(len, cells)) == len("2026-03-04T05:06:07"):
             return cells
-        return None
+        return None if self.column.is_key else list(map(dates.as_stored, moments))
 
     def one(self, value: Any) -> str:
         if type(value) is not str and not (type(value) is int and self._pattern):
             raise BadValue("is not a date that can be read (`date_format`)")
-        cell = dates.to_wall_clock(
-            dates.read_moment(str(value), self._pattern), self._zone
-        )
+        moment = dates.read_moment(str(value), self._pattern)
+        try:
+            if moment.tzinfo:
+                (moment,) = dates.without_zones([moment], self._zone)
+        except OverflowError:
+            raise BadValue(_OUT_OF_RANGE) from None
+        if moment.year < dates.FIRST_YEAR:
+            raise BadValue(_OUT_OF_RANGE)
+        cell = dates.as_stored(moment)
         replaces = self.options.settings["operation"] == "replace"
         if "." in cell and self.column.is_key and replaces:
             raise BadValue(

@@ -14,6 +14,8 @@ PEOPLE_COLUMNS = (
     Column("points", "Number"),
     Column("seen", "Date"),
 )
+LOG_COLUMNS = (Column("id", "Text", 10), Column("points", "Number"))
+TWO_FIELDS = {"id": "string", "points": "integer"}
 FIELDS = {
     "id": "string",
     "name": "string",

@@ -8,17 +8,16 @@ from tests.support.wsdl import assert_valid
 from tests.target_sfmc_de.support import (
     FIELDS,
     GONE,
+    LOG_COLUMNS,
     PEOPLE_COLUMNS,
     REPLACE,
+    TWO_FIELDS,
     WRITES,
     column,
     numbered,
     stream,
     whole,
 )
-
-LOG = [Column("id", "Text", 10), Column("points", "Number")]
-TWO_FIELDS = {"id": "string", "points": "integer"}
 
 
 def test_an_upsert_costs_one_call_whether_or_not_the_row_exists(load, sfmc, people):
@@ -92,7 +91,7 @@ def test_a_deleted_row_goes_whatever_its_other_fields_hold(load, people):
 
 
 def test_a_keyless_table_takes_inserts_only(load, sfmc):
-    log = sfmc.add_de("people", LOG)
+    log = sfmc.add_de("people", LOG_COLUMNS)
     messages = stream(
         *numbered(1), *numbered(1), {"id": "x", **GONE}, fields=TWO_FIELDS
     )
@@ -119,7 +118,7 @@ def test_a_partial_upsert_needs_required_columns_only_for_a_new_row(
 def test_streams_go_to_their_own_tables_and_one_failure_stops_no_other(load, sfmc):
     people = sfmc.add_de("A-1 & <2>", PEOPLE_COLUMNS)
     sfmc.add_unit(200)
-    log = sfmc.add_de("log", LOG, mid=200)
+    log = sfmc.add_de("log", LOG_COLUMNS, mid=200)
     messages = [
         schema("people", FIELDS, ["id"]),
         schema("log", TWO_FIELDS),
@@ -177,7 +176,7 @@ def test_a_legacy_package_loads(load, sfmc, people, needs_legacy_token):
 def test_every_kind_of_request_is_valid_against_the_wsdl(load, sfmc, people):
     sfmc.calls.keep_requests = True
     people.put(numbered(2))
-    sfmc.add_de("log", LOG, numbered(1, points=7))
+    sfmc.add_de("log", LOG_COLUMNS, numbered(1, points=7))
     row = {"id": "p0", "name": None, "seen": "2026-03-04"}
     streams = {
         "people": {"unknown_fields": "add", **REPLACE},
