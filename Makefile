@@ -1,11 +1,56 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PROJECTS := tap-sfmc tap-marketo target-sfmc-de target-segment-etl sandbox
+PLUGINS := tap-sfmc tap-marketo target-sfmc-de target-segment-etl
+PROJECTS := $(PLUGINS) sandbox
 MANIFESTS := pyproject.toml $(PROJECTS:%=%/pyproject.toml)
 
-.PHONY: setup test lint
+# Other people's programs. Their pins clash, so each has an environment in .tools/.
+TOOL.meltano := meltano==4.4.1
+TOOL.dagster := dagster~=1.12
+TOOL.singer-tools := singer-tools==0.4.1 'setuptools<81'
+TOOL.fuelsdk := salesforce-fuelsdk-sans==1.3.1
+TOOL.marketorestpython := marketorestpython~=0.5
+TOOL.singer-marketo := tap-marketo==2.9.4
+TOOL.airbyte-marketo := airbyte-source-marketo==2.1.3
+TOOL.pipelinewise := pipelinewise-tap-postgres==2.1.0
+PEERS := singer-marketo airbyte-marketo
+CLIENTS := $(PEERS) dagster singer-tools fuelsdk marketorestpython pipelinewise
+
+export MELTANO_SEND_ANONYMOUS_USAGE_STATS := false
+export MELTANO_CLI_DISABLE_VERSION_CHECK := true
+MELTANO := .tools/meltano/bin/meltano
+
+.PHONY: setup meltano demo test test-outside soak bench lint settings
 
 setup: .venv/installed
+
+meltano: .meltano/installed
+
+demo: setup meltano
+	$(BIN)/python -m scripts.demo
+
+test: setup
+	$(BIN)/pytest -n 3 -m "not outside and not live"
+
+test-outside: setup meltano $(CLIENTS:%=.tools/%/installed)
+	$(MELTANO) --log-level warning install tap-postgres target-postgres
+	$(BIN)/pytest -n 2 -m outside
+
+soak: setup
+	SCHEDULES=$${SCHEDULES:-1000} $(BIN)/pytest -n 4 tests/campaign
+
+bench: setup meltano $(PEERS:%=.tools/%/installed)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the settings in meltano.yml and the READMEs from each plugin's --about.
+settings: setup
+	$(BIN)/python -m scripts.settings
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -16,10 +61,11 @@ $(BIN)/uv:
 		--group dev $(PROJECTS:%=--editable ./%)
 	touch $@
 
-test: setup
-	$(BIN)/pytest -n 3 -m "not outside"
+.tools/%/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --compile-bytecode $(TOOL.$*)
+	touch $@
 
-lint: setup
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+.meltano/installed: .tools/meltano/installed $(PLUGINS:%=%/pyproject.toml)
+	$(MELTANO) --log-level warning install $(PLUGINS) target-jsonl
+	touch $@

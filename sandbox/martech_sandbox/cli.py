@@ -2,21 +2,31 @@
 
 import json
 import signal
+import tempfile
 import threading
 from pathlib import Path
 
 import click
 
+from martech_sandbox.feed import Feed
 from martech_sandbox.marketo import Marketo
 from martech_sandbox.server import Sandbox
 from martech_sandbox.sfmc import Sfmc
 
 _PORT = click.IntRange(0, 65535)
+_SEGMENTS = ("aB3dE", "nW5sL")
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--sfmc-port", type=_PORT, default=8701, help="0 takes a free port.")
 @click.option("--marketo-port", type=_PORT, default=8702)
+@click.option("--feed-port", type=_PORT, default=8703, help="The feed's controls.")
+@click.option("--sftp-port", type=_PORT, default=8704)
+@click.option(
+    "--feed-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where the feed keeps its folders. Unset, they are temporary.",
+)
 @click.option(
     "--size",
     type=click.IntRange(0),
@@ -35,6 +45,9 @@ _PORT = click.IntRange(0, 65535)
 def main(
     sfmc_port: int,
     marketo_port: int,
+    feed_port: int,
+    sftp_port: int,
+    feed_dir: Path | None,
     size: int,
     seed: int,
     latency: float,
@@ -47,21 +60,27 @@ def main(
     stop = threading.Event()
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: stop.set())
-    with Sandbox() as box:
+    with tempfile.TemporaryDirectory() as scratch, Sandbox() as box:
         sfmc, marketo = Sfmc(box.clock, seed, wsdl), Marketo(box.clock, seed)
-        for service, port in ((sfmc, sfmc_port), (marketo, marketo_port)):
-            service.latency = latency
-            if size:
-                service.populate(size)
-            try:
-                box.serve(service, port)
-            except OSError as error:
-                raise click.ClickException(
-                    f"Cannot listen on port {port}: {error.strerror}."
-                ) from None
+        if size:
+            sfmc.populate(size)
+            marketo.populate(size)
+        try:
+            feed = Feed(box.clock, feed_dir or Path(scratch), seed)
+            ports = {sfmc: sfmc_port, marketo: marketo_port, feed: feed_port}
+            for service, port in ports.items():
+                box.serve(service, port).latency = latency
+            sftp = feed.serve_sftp(box, sftp_port)
+        except OSError as error:
+            raise click.ClickException(str(error)) from None
+        for segment in _SEGMENTS:
+            feed.add_segment(segment)
+        feed.watch(box)
         settings = {
             "sfmc": {"auth_uri": sfmc.url, **_credentials(sfmc)},
             "marketo": {"endpoint": marketo.url, **_credentials(marketo)},
+            "feed": {"sftp": sftp},
+            "feed_url": feed.url,
         }
         click.echo(json.dumps(settings))
         stop.wait()
