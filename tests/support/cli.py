@@ -112,6 +112,7 @@ class Run:
 class Cli:
     def __init__(self, folder):
         self.folder = folder
+        self.env = os.environ | {"MARTECH_SHOW_ERRORS": "1"}
         self._numbers = itertools.count()
         self._started = []
 
@@ -143,7 +144,7 @@ class Cli:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 cwd=self.folder,
-                env=os.environ | {"MARTECH_SHOW_ERRORS": "1"} | (env or {}),
+                env=self.env | (env or {}),
             )
         process.log = log
         self._started.append(process)

@@ -1,5 +1,7 @@
 """Settings that point a plugin at a sandbox service, and waste no time."""
 
+from datetime import timedelta
+
 from tests.support.cli import QUICK_RETRIES
 
 
@@ -14,3 +16,19 @@ def sfmc_config(sfmc, **settings):
 def marketo_config(marketo, **settings):
     quick = {**QUICK_RETRIES, "poll_interval_seconds": 0.02}
     return {"endpoint": marketo.url, **_credentials(marketo), **quick, **settings}
+
+
+def every_stream(sfmc, marketo):
+    """Fill both services, and return each tap's settings for all of its streams."""
+    sfmc.populate(30)
+    marketo.populate(30)
+    marketo.switches.account_lists_need_filter = False
+    marketo.limits.calls_per_window = 10_000
+    start = marketo.clock.now() - timedelta(days=61)
+    settings = {"streams": ["*"], "start_date": start.isoformat()}
+    return {
+        "tap-sfmc": sfmc_config(sfmc, **settings),
+        "tap-marketo": marketo_config(
+            marketo, max_calls_per_20_seconds=10_000, **settings
+        ),
+    }

@@ -1,0 +1,1 @@
+"""Times the real executables against the sandbox. See docs/performance.md."""

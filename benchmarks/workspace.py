@@ -1,0 +1,89 @@
+"""A scratch folder in which programs are run and measured."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Measured:
+    wall: float
+    cpu: float
+    megabytes: float
+    stdout: Path
+
+    def messages(self) -> Iterator[Any]:
+        with self.stdout.open("rb") as lines:
+            yield from map(msgspec.json.decode, lines)
+
+    def records(self, stream: str | None = None) -> Iterator[dict[str, Any]]:
+        """From Singer's messages or from Airbyte's, which wrap the same parts."""
+        for message in self.messages():
+            if message["type"] == "RECORD":
+                airbyte = "stream" not in message
+                inner = message["record"] if airbyte else message
+                if stream in {None, inner["stream"]}:
+                    yield inner["data" if airbyte else "record"]
+
+    def expect_rows(self, count: int, *key: str) -> "Measured":
+        """Refuse a figure for a run whose output is not complete."""
+        found = {tuple(record[name] for name in key) for record in self.records()}
+        if len(found) != count:
+            raise AssertionError(f"{len(found):,} distinct rows, not {count:,}")
+        return self
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._numbers = itertools.count()
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{next(self._numbers)}-{name}"
+
+    def json(self, value: object) -> Path:
+        path = self.path("input.json")
+        path.write_text(json.dumps(value))
+        return path
+
+    def plugin(self, name: str, config: Mapping[str, Any], *args: Any) -> Command:
+        return [BIN / name, "--config", self.json(config), *args]
+
+    def run(
+        self,
+        command: Command,
+        stdin: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Measured:
+        out, log, report = map(self.path, ("stdout", "stderr", "report"))
+        meter = [sys.executable, "-S", Path(__file__).with_name("meter.py"), report]
+        # The peers would send loopback traffic to a proxy.
+        clean = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()}
+        with (
+            Path(stdin or os.devnull).open("rb") as source,
+            out.open("wb") as stdout,
+            log.open("wb") as stderr,
+        ):
+            code = subprocess.call(
+                [*meter, *command],
+                stdin=source,
+                stdout=stdout,
+                stderr=stderr,
+                cwd=self.folder,
+                env={**clean, **(env or {})},
+            )
+        if code:
+            raise AssertionError(f"exit {code}: {command}\n{log.read_text()[-3000:]}")
+        return Measured(**json.loads(report.read_text()), stdout=out)

@@ -1,0 +1,53 @@
+"""The partitioned backfill in examples/dagster."""
+
+import json
+import shutil
+import subprocess
+from datetime import timedelta
+
+from tests.support import needs
+
+EXAMPLE = needs.ROOT / "examples" / "dagster"
+
+
+def test_partitions_cover_every_event_within_the_tenants_limit(project, sandbox, sfmc):
+    this_month = sandbox.clock.now().replace(day=1, hour=0, minute=0, second=0)
+    last = (this_month - timedelta(days=1)).replace(day=1)
+    first = (last - timedelta(days=1)).replace(day=1)
+    sfmc.add_unit(200, "Child")
+    for mid in (100, 200):
+        end = this_month - timedelta(seconds=1)
+        sfmc.generate.events("ClickEvent", 300, start=first, end=end, mid=mid)
+    # Slow enough that workers which were not held back would overlap.
+    sfmc.latency = 1
+    home = project.folder / "dagster"
+    home.mkdir()
+    shutil.copy(EXAMPLE / "dagster.yaml", home)
+    env = project.env | {
+        "DAGSTER_HOME": str(home),
+        "BACKFILL_FROM": f"{first:%Y-%m-%d}",
+        "BACKFILL_UNITS": "100,200",
+    }
+    dagster = needs.tool("dagster") / "dagster"
+    # Each makes its tables at its first use, which must not happen four times at once.
+    subprocess.run([dagster, "instance", "migrate"], env=env, check=True)
+    assert project.meltano("state", "list").returncode == 0
+
+    command = [dagster, "asset", "materialize", "-f", EXAMPLE / "backfill.py"]
+    workers = [
+        subprocess.Popen(
+            [*command, "--select=sfmc_events", f"--partition={month:%Y-%m-%d}|{mid}"],
+            cwd=project.folder,
+            env=env,
+        )
+        for month in (first, last)
+        for mid in (100, 200)
+    ]
+    assert [worker.wait() for worker in workers] == [0] * 4
+
+    files = project.folder.glob("output/backfill/*/click_events.jsonl")
+    rows = [json.loads(line) for f in files for line in f.read_text().splitlines()]
+    keys = {(row["_sdc_account_id"], row["_sdc_event_key"]) for row in rows}
+    assert len(rows) == len(keys) == 600
+    assert 2 <= sfmc.calls.most_in_flight <= 4
+    assert len(project.meltano("state", "list").stdout.split()) == 4
