@@ -3,8 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 
 from martech_core.errors import ServiceError, TimedOut, Uncertain
 from martech_sfmc.row_writes import (
@@ -31,6 +33,14 @@ _TOO_LARGE = "the row is larger than the 4 MB that a request may hold"
 # The row itself may be the cause, and must not hold up its batch for minutes.
 _MOST_UNEXPECTED = 2
 _REQUESTS_BEFORE_GROWING = 100
+_LOOKUPS_BEFORE_ASKING = 3
+_MADE_UP_KEYS = {
+    "Text": "~no such row~",
+    "EmailAddress": "no-such-row@example.com",
+    "Number": "-2147483647",
+    "Decimal": "-1",
+    "Date": "1753-01-02T00:00:00",
+}
 
 Refusals = list[tuple[Row, RowError | str]]
 
@@ -80,6 +90,7 @@ class Delivery:
         self.rows_per_request = most_rows
         self._healthy = 0
         self._reports_absent_rows = False
+        self._lookups = count(1)
 
     def deliver(
         self, rows: Sequence[Row], distinct_keys: int, outcome: Outcome
@@ -143,14 +154,14 @@ class Delivery:
             raise Uncertain(f"{len(again)} rows met a deadlock or a passing error")
 
     def _next_request(self, job: _Job) -> tuple[list[Row], bytes]:
-        count = self.rows_per_request
+        size = self.rows_per_request
         while True:
-            rows = job.todo[:count]
+            rows = job.todo[:size]
             cells = [row.cells for row in rows]
             body = request_body(job.action, self._table.key, job.shape.names, cells)
             if len(body) <= MAX_BODY_BYTES or len(rows) == 1:
                 return rows, body
-            count = max(1, len(rows) * MAX_BODY_BYTES // len(body))
+            size = max(1, len(rows) * MAX_BODY_BYTES // len(body))
 
     def _sort_out(
         self, job: _Job, rows: list[Row], errors: dict[int, RowError]
@@ -190,6 +201,8 @@ class Delivery:
             self._reports_absent_rows = True
         if self._reports_absent_rows or not job.written:
             return
+        if next(self._lookups) == _LOOKUPS_BEFORE_ASKING:
+            self._ask_about_absent_rows(job.written[0])
         sent, job.written = job.written, []
         found = self._table.holding(job.shape.key_columns, sent)
         for row, is_there in zip(sent, found, strict=True):
@@ -197,6 +210,20 @@ class Delivery:
                 job.written.append(row)
             else:
                 job.refused.append((row, NO_SUCH_ROW))
+
+    def _ask_about_absent_rows(self, like: Row) -> None:
+        """Update a made-up key. With no other column, that can change nothing."""
+        shape = like.shape
+        cells = [
+            _MADE_UP_KEYS.get(column.type, cell)[: column.max_length]
+            for column, cell in zip(shape.key_columns, like.cells, strict=False)
+        ]
+        names = shape.names[: shape.key_width]
+        body = request_body(Action.UPDATE, self._table.key, names, [cells])
+        with suppress(Uncertain):
+            errors = self._table.write(Action.UPDATE, body, 1)
+            if errors and errors[0].cause is Cause.NO_SUCH_ROW:
+                self._reports_absent_rows = True
 
     def _update_partial_rows(self, job: _Job) -> None:
         """An upsert may need each required column, even of a row that exists."""

@@ -6,13 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
-import simplejson
-
 from martech_core.errors import ServiceError
-from martech_core.load.messages import Record
 from martech_core.load.rejects import Rejects
 from martech_core.load.sink import InputStream
 from martech_core.progress import Meter, Progress
@@ -152,7 +148,7 @@ class Destination:
             shape = row.shape
             self.run.rejects.add(
                 shape.stream,
-                _record(row),
+                row.decoded(),
                 row.position,
                 reason,
                 detail=detail,
@@ -212,12 +208,3 @@ class Destination:
         names = ", ".join(f"{column.name} ({column.type})" for column in self.planned)
         done = "added" if self.table.object_id else "created, with"
         return f"{done} the columns {names}"
-
-
-def _record(row: Row) -> Record:
-    if isinstance(row.record, bytes):
-        record: Record = simplejson.loads(
-            row.record.decode(), use_decimal=True, parse_constant=Decimal
-        )
-        return record
-    return row.record

@@ -32,7 +32,7 @@ class Ledger:
         ]
         if other_key_fields:
             identities = [
-                own and (own, *(str(row.record.get(f)) for f in other_key_fields))  # type: ignore[union-attr]
+                own and (own, *[str(row.decoded().get(f)) for f in other_key_fields])
                 for own, row in zip(identities, rows, strict=True)
             ]
         self._spill = self._spill or Spill(_BUFFER_ROWS)
@@ -40,9 +40,8 @@ class Ledger:
 
     def tally(self) -> Tally:
         live = collapsed = 0
-        for number in range(BUCKETS if self._spill else 0):
-            assert self._spill
-            pairs = list(self._spill.bucket(number))
+        for number in range(BUCKETS):
+            pairs = list(self._spill.bucket(number)) if self._spill else []
             last = dict(pairs)
             live += len(last) - list(last.values()).count(None)
             if len(last) < len(pairs):

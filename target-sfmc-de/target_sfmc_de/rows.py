@@ -1,7 +1,9 @@
 """A row on its way to a Data Extension."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,6 +62,15 @@ class Row(msgspec.Struct, gc=False):
     @property
     def key_cells(self) -> tuple[str, ...]:
         return self.cells[: self.shape.key_width]
+
+    def decoded(self) -> Record:
+        if not isinstance(self.record, bytes):
+            return self.record
+        # Unlike msgspec, it takes NaN.
+        record: Record = json.loads(
+            self.record, parse_float=Decimal, parse_constant=Decimal
+        )
+        return record
 
     def overwritten_fields(self) -> Collection[str] | None:
         """Those of an older record with this key that no longer matter. None is all."""

@@ -4,7 +4,8 @@ import json
 from decimal import Decimal
 
 from martech_sandbox.sfmc import Column
-from tests.support.cli import QUICK_RETRIES, complete, records, schema, state
+from tests.support.cli import complete, records, schema, state
+from tests.support.tenants import sfmc_config
 
 TARGET = "target-sfmc-de"
 PEOPLE_COLUMNS = (
@@ -52,11 +53,7 @@ class Loader:
     def __init__(self, cli, sfmc):
         self.cli = cli
         self.rejects_path = cli.folder / f"{TARGET}.rejects.jsonl"
-        self.connection = QUICK_RETRIES | {
-            "auth_uri": sfmc.url,
-            "client_id": sfmc.client_id,
-            "client_secret": sfmc.client_secret,
-        }
+        self.connection = sfmc_config(sfmc)
 
     def __call__(self, messages, *args, code=0, env=None, **settings):
         config = self.connection | settings

@@ -68,6 +68,19 @@ def test_update_rejects_a_row_that_is_not_there(load, sfmc, people, absent_row):
 
 
 @pytest.mark.parametrize("absent_row", ["error", "ok"])
+def test_a_long_update_looks_its_rows_up_only_if_the_tenant_hides_absent_ones(
+    load, sfmc, people, absent_row
+):
+    sfmc.switches.absent_row = absent_row
+    people.put(numbered(19))
+    messages = stream(*numbered(20, name="Amy"))
+    load(messages, operation="update", batch_size_rows=2, max_concurrency=1, code=1)
+    assert (len(people), list(load.reasons())) == (19, ["p19"])
+    lookups = sfmc.calls.count("Retrieve:DataExtensionObject:*")
+    assert lookups == (3 if absent_row == "error" else 10)
+
+
+@pytest.mark.parametrize("absent_row", ["error", "ok"])
 def test_delete_needs_only_the_key_and_may_find_nothing(load, sfmc, people, absent_row):
     sfmc.switches.absent_row = absent_row
     people.put(numbered(3))
