@@ -66,7 +66,7 @@ _LIMITS = {
         "poll_interval_seconds",
         "number",
         "Time between looks at an export. The first looks come sooner, and later ones "
-        "are at least a second apart.",
+        "are at least half a second apart.",
         maximum=3600,
     ),
     **_limit(
@@ -75,11 +75,17 @@ _LIMITS = {
         "An export that is processed for this long is cancelled and split. One may "
         "wait three times as long in the queue.",
     ),
+    **_limit(
+        "max_export_days", "integer", "The longest window of an export.", maximum=31
+    ),
     **_limit("page_size", "integer", "Rows in a page of leads or lists.", maximum=300),
     **_limit("asset_page_size", "integer", "Rows in a page of assets.", maximum=200),
 }
 _LEADS = {
-    "fetch_days": _days("The most days by which one run advances a stream."),
+    "fetch_days": _days(
+        "The most days by which one run advances leads, activities, changes or "
+        "a custom object."
+    ),
     "included_fields": _list_of(
         "string", "The lead fields to read, in `leads` and in memberships. Unset, all."
     ),
@@ -130,7 +136,9 @@ _PROGRAMS = {
     "program_latest_updated_at": setting(
         "string", "Replaces `end_date` for `programs`.", format="date-time"
     ),
-    "program_report_duration_days": _days("Replaces `fetch_days` for `programs`."),
+    "program_report_duration_days": _days(
+        "The most days by which one run advances `programs`."
+    ),
 }
 _STREAM = setting("string", "The stream's name.")
 _LOOKUP = {

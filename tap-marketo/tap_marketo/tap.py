@@ -147,15 +147,18 @@ class TapMarketo(MartechTap):
         return self._exports_used()
 
     def _check_filter(self) -> str:
-        now = self.api.http.now()
+        now, cursor = self.api.http.now(), self.config["lead_cursor"]
         export = Export(queue.LEADS, ["id"], {"updatedAt": between(now - HOUR, now)})
+        found = "On."
         try:
             self.api.exports.try_out(export)
         except UnsupportedFilter:
-            # The fallback needs a permission of its own.
-            next(self.api.lead_changes(["email"], to_rfc3339(now)), None)
-            return "Off. Edits are found in the change log instead."
-        return "On."
+            found = "Off."
+        if cursor == "changes" or (cursor == "updatedAt" and found == "Off."):
+            # That needs a permission of its own.
+            next(self.api.lead_changes([], to_rfc3339(now)), None)
+            found += " Edits are found in the change log."
+        return found
 
     def _calls_used(self) -> str:
         used, most = self.api.budget.used, self.api.limits.max_daily_calls

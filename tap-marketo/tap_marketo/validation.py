@@ -22,6 +22,13 @@ def require_coherent(config: Mapping[str, Any]) -> None:
         raise ConfigError(
             "`program_earliest_updated_at` must be before `program_latest_updated_at`."
         )
+    if "program_report_duration_days" in config and not (
+        earliest or "start_date" in config
+    ):
+        raise ConfigError(
+            "`program_report_duration_days` counts from `program_earliest_updated_at` "
+            "or `start_date`. Set one."
+        )
     for entry in config.get("lookups", ()):
         given = entry.keys() - {"stream", "field"}
         is_run = given == {"first", "last"}

@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from tests.support.cli import QUICK_RETRIES, select
+from tests.support.cli import select
+from tests.support.tenants import marketo_config
 
 TAP = "tap-marketo"
 
@@ -10,13 +11,7 @@ TAP = "tap-marketo"
 def config_for(marketo, **settings):
     """Settings for the sandbox, with no time lost on polling or on the rate limit."""
     marketo.limits.calls_per_window = 10**6
-    quick = {"poll_interval_seconds": 0.01, "max_calls_per_20_seconds": 10**6}
-    connection = {
-        "endpoint": marketo.url,
-        "client_id": marketo.client_id,
-        "client_secret": marketo.client_secret,
-    }
-    return connection | quick | QUICK_RETRIES | settings
+    return marketo_config(marketo, max_calls_per_20_seconds=10**6) | settings
 
 
 class Tap:

@@ -48,9 +48,16 @@ def test_details_cost_no_call_unless_they_are_selected(tap, marketo, programs):
 
 def test_programs_by_tag_and_dropping_the_tag_starts_afresh(tap, programs):
     tag = {"program_tag_type": "Region", "program_tag_value": EMEA["tagValue"]}
-    run = tap("programs", asset_page_size=1, **tag)
+    run = tap("programs", **tag)
     assert ids(run) == programs[:2]
     assert ids(tap("programs", state=run.state)) == programs
+
+
+def test_more_tagged_programs_than_a_page_holds_all_arrive(tap, marketo, programs):
+    marketo.switches.tag_pages_reshuffled = True
+    more = [marketo.programs.add(f"More {n}", tags=[EMEA]) for n in range(20)]
+    tag = {"program_tag_type": "Region", "program_tag_value": EMEA["tagValue"]}
+    assert ids(tap("programs", asset_page_size=5, **tag)) == programs[:2] + more
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,11 @@ def test_a_full_queue_and_a_job_already_queued_are_no_failures(
     assert len(marketo.exports.jobs) == 1
 
 
+def test_max_export_days_shortens_the_windows(tap, leads):
+    assert ids(tap("leads", max_export_days=8, **windows(1))) == leads[:10]
+    assert len(tap.jobs()) == 4
+
+
 def test_a_queue_that_others_never_leave_ends_the_run(tap, marketo, leads):
     marketo.exports.occupy(9)
     run = tap("leads", job_timeout_seconds=0.1, code=1, **windows(2))

@@ -1,5 +1,7 @@
 """Leads by list, smart list and program, and the proof that they are whole."""
 
+import pytest
+
 from tests.tap_marketo.support import bookmark, complete, ids
 
 
@@ -89,3 +91,16 @@ def test_ten_programs_share_an_export_of_members_which_is_split_if_it_fails(
 
     marketo.faults.add("job_fails", "members.export.create", times=None, above_rows=6)
     assert complete(tap("program_members")) == complete(run)
+
+
+@pytest.mark.parametrize(("hours", "members"), [(1, [1]), (25, [1, 2])])
+def test_a_list_s_finished_export_is_picked_up_for_a_day(tap, marketo, hours, members):
+    marketo.leads.add()
+    marketo.lists.add_smart("All", lambda _: True)
+    marketo.faults.add("http", "leads.export.file")
+    first = tap("smart_list_leads", max_retries=0, code=1)
+    marketo.leads.add()
+    marketo.clock.advance(hours=hours)
+    second = tap("smart_list_leads", state=first.state)
+    assert ids(second) == members
+    assert bool(complete(second)) == (hours > 24)

@@ -17,7 +17,7 @@ from tests.tap_marketo.support import TAP, Tap
 
 #: What we send, and Adobe's files lack.
 KNOWN_GAPS = {
-    # Adobe's manual has these, and embulk-input-marketo sends them.
+    # embulk-input-marketo sends both.
     ("/rest/asset/v1/programs.json", "filterValues"),
     ("/identity/oauth/token", "partner_id"),
 }

@@ -80,7 +80,10 @@ for _kind in _FILTERS:
 def programs_by_tag(marketo: Marketo, query: Query) -> Json:
     tag = {name: query.required(name) for name in ["tagType", "tagValue"]}
     rows = [row for row in _all(marketo, "programs") if tag in (row["tags"] or [])]
-    return _answer("programs", _page(marketo, query, rows), _DETAILS - {"tags"})
+    page = _page(marketo, query, rows)
+    if marketo.switches.tag_pages_reshuffled:
+        page = marketo.random.sample(rows, len(page))
+    return _answer("programs", page, _DETAILS - {"tags"})
 
 
 @api.get("asset.segmentation", f"{_ROOT}/segmentation.json", ASSETS)

@@ -75,3 +75,4 @@ class Switches:
     asset_dates_take_fractions: bool = True
     asset_pages_shift: bool = False
     program_filter_values: bool = True
+    tag_pages_reshuffled: bool = False

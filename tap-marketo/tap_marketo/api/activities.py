@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from martech_core.errors import ConfigError
+from martech_core.errors import ConfigError, ServiceError
 from martech_core.names import did_you_mean
 from martech_core.times import DAY, to_rfc3339
 from tap_marketo.api.client import Client, Params, batched
@@ -33,6 +33,7 @@ _BUSY_TYPES = {
     "Update Opportunity",
     "Visit Webpage",
 }
+_UNLOGGED = {"id", "createdAt", "updatedAt"}
 _ROOT = "/rest/v1/activities"
 MOST_TYPES, _MOST_LEADS = 10, 30
 
@@ -48,8 +49,10 @@ class Log:
         """Rows from `start` up to `end`. Many pages in a row may be empty."""
         # A token may not include its own second.
         since = {"sinceDatetime": to_rfc3339(start - 1)}
-        token = client.read(f"{_ROOT}/pagingtoken.json", since)["nextPageToken"]
+        token = client.read(f"{_ROOT}/pagingtoken.json", since).get("nextPageToken")
         for page in client.pages(self.path, {**self.params, "nextPageToken": token}):
+            if not all(row.get("activityDate") for row in page):
+                raise ServiceError(f"{self.path} gave a row with no `activityDate`.")
             dated = [(seconds_of(row["activityDate"]), row) for row in page]
             yield [row for at, row in dated if start <= at < end]
             # The order is only roughly that of time, so one later row proves nothing.
@@ -72,8 +75,9 @@ def activity_logs(type_ids: Sequence[int], lead_ids: Sequence[int] = ()) -> list
 
 def change_logs(fields: Sequence[str], lead_ids: Sequence[int] = ()) -> list[Log]:
     """New leads, and changes to these fields."""
+    watched = [field for field in fields if field not in _UNLOGGED] or ["email"]
     return [
-        Log(f"{_ROOT}/leadchanges.json", {"fields": list(fields), "leadIds": leads})
+        Log(f"{_ROOT}/leadchanges.json", {"fields": watched, "leadIds": leads})
         for leads in _lead_groups(lead_ids)
     ]
 

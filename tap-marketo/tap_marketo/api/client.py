@@ -76,7 +76,7 @@ class Client:
 
     # Calls
 
-    def get(self, path: str, **params: Any) -> list[Row]:
+    def get(self, path: str, /, **params: Any) -> list[Row]:
         """The rows of one call. A list is sent with commas, and None is left out."""
         return rows_of(self.read(path, params))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from martech_core.errors import ConfigError
+from martech_core.errors import ConfigError, MartechError
 from martech_core.names import did_you_mean
 from martech_core.times import to_seconds
 from tap_marketo.api.values import Kind, Misfit, Row, fit, plain
@@ -58,7 +58,13 @@ class Criterion:
         """A null is unequal to everything, and neither more nor less."""
         found = row.get(self.field)
         values = [tag.get(self.part) for tag in found or ()] if self.part else [found]
-        known = [_comparable(self.kind, v) for v in values if v not in (None, "")]
+        try:
+            known = [_comparable(self.kind, v) for v in values if v not in (None, "")]
+        except ValueError:
+            raise MartechError(
+                f"`criteria`: `{self.field}` is described as {self.kind}, and holds "
+                "something else. Add it to `text_fields` to compare it as text."
+            ) from None
         if self.comparison == "NE":
             return self.value not in known
         return any(COMPARISONS[self.comparison](one, self.value) for one in known)

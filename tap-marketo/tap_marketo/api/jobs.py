@@ -12,7 +12,7 @@ from itertools import islice
 from urllib.parse import quote
 
 from martech_core.errors import ServiceError, TimedOut
-from martech_core.times import DAY, to_rfc3339
+from martech_core.times import to_rfc3339
 from tap_marketo.api.client import Client, rows_of
 from tap_marketo.api.errors import AlreadyQueued, ApiError, QueueFull, QuotaSpent
 from tap_marketo.api.files import ExportFile, JobLost
@@ -22,7 +22,6 @@ from tap_marketo.api.values import TO_JSON, Row
 
 logger = logging.getLogger(__name__)
 
-LONGEST_WINDOW = 31 * DAY
 _INVALID_FIELDS = re.compile(r"Invalid fields \[(.*)\]")
 # Waiting behind other jobs is no fault of this one, so it is allowed longer.
 _QUEUE_PATIENCE = 3
@@ -214,8 +213,8 @@ class Job:
     def _looks(self) -> Iterator[None]:
         """Small jobs end soon, so the pauses start short, and double."""
         interval = self.exports.client.limits.poll_interval_seconds
-        # Looking more than once a second for long would use up the rate limit.
-        pause, longest = min(max(interval, 0.05), 0.5), max(interval, 1)
+        # Looking very often for long would use up the rate limit.
+        pause, longest = min(max(interval, 0.05), 0.5), max(interval, 0.5)
         waited = 0.0
         while True:
             yield

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from martech_core.net.http import Http
-from martech_core.times import to_rfc3339
+from martech_core.times import DAY, to_rfc3339
 from tap_marketo.api.errors import QuotaSpent
 
 # Marketo counts 20 seconds from a call's arrival, which is later than its sending.
@@ -28,8 +28,13 @@ class Limits:
     max_queued_exports: int = 4
     poll_interval_seconds: float = 60
     job_timeout_seconds: float = 10_800
+    max_export_days: int = 31
     page_size: int = 300
     asset_page_size: int = 200
+
+    @property
+    def longest_window(self) -> int:
+        return self.max_export_days * DAY
 
 
 def quota_day(now: int) -> range:

@@ -11,7 +11,7 @@ from martech_core.times import DAY, to_seconds
 from tap_marketo.api import activities as log
 from tap_marketo.api.client import Client
 from tap_marketo.api.criteria import Criterion, matching
-from tap_marketo.api.jobs import LONGEST_WINDOW, Export, Exports, between
+from tap_marketo.api.jobs import Export, Exports, between
 from tap_marketo.api.objects import LEADS, MOST_VALUES, describe, lead_kinds, look_up
 from tap_marketo.api.values import Kind, Row, convert, seconds_of, to_rows
 
@@ -84,7 +84,7 @@ class Marketo(Client):
         for page in look_up(self, kind, field, values, list(kinds)):
             yield from matching(page, tests)
 
-    def assets(self, kind: str, **params: Any) -> Iterator[Row]:
+    def assets(self, kind: str, /, **params: Any) -> Iterator[Row]:
         """`kind` is a path such as `programs`, `channels` or `tagTypes`."""
         pages = self.asset_pages(f"{ASSETS}/{kind}.json", params, asset_key)
         return chain.from_iterable(pages)
@@ -115,8 +115,9 @@ class Marketo(Client):
     ) -> Iterator[Row]:
         """Leads by bulk export. One on the edge of two jobs may come twice."""
         first, last = to_seconds(start), to_seconds(end)
-        for at in range(first, last, LONGEST_WINDOW):
-            window = between(at, min(at + LONGEST_WINDOW, last))
+        step = self.limits.longest_window
+        for at in range(first, last, step):
+            window = between(at, min(at + step, last))
             export = Export(f"/bulk/v1/{LEADS}", list(fields), {by: window})
             for table in self.exports.run(export).tables():
                 kinds = self.lead_fields

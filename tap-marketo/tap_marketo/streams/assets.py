@@ -50,6 +50,12 @@ class Assets(MarketoStream):
             selected_by_default=default,
         )
 
+    @property
+    @override
+    def reach(self) -> int | None:
+        """`fetch_days` would save no call, and only hold rows back."""
+        return None
+
     def pages(self, params: Row) -> Iterable[list[Row]]:
         path, params = self.listing.path, self.listing.params | params
         if self.listing.paging == "offset":
@@ -84,18 +90,13 @@ class Assets(MarketoStream):
 
     def _read_due(self, *, everything: bool = False) -> None:
         """One pass, however many spans are due: Marketo's order is not that of time."""
-        api, saved = self.api, self.resumed
-        bookmark = self.load(saved, 0)
+        api, bookmark = self.api, self.load(self.resumed, 0)
         api.wait_for(api.horizon)
         made_at = max(api.horizon, api.http.now())
         rows = []
         if spans := self.due(bookmark):
             pages = self.pages(self._dates(spans))
             rows = sorted(chain.from_iterable(pages), key=_updated)
-        if self.reach and rows and not saved and self.start is None:
-            # `fetch_days` counts from the first row, not from 1970.
-            bookmark = self.load(saved, _updated(rows[0]))
-            spans = self.due(bookmark)
         for span in spans:
             due = [
                 r for r in rows if everything or span.start <= _updated(r) < span.end

@@ -12,7 +12,7 @@ from martech_core.extract.sizer import Sizer
 from martech_core.extract.window import Order, Read, Window
 from martech_core.times import to_rfc3339
 from tap_marketo.api.files import ExportFile
-from tap_marketo.api.jobs import LONGEST_WINDOW, Export, Job
+from tap_marketo.api.jobs import Export, Job
 from tap_marketo.api.tables import BLOCK_BYTES, BadFile
 from tap_marketo.api.values import Row, Table, keep_rows
 from tap_marketo.streams.base import MarketoStream
@@ -71,14 +71,16 @@ class Exporter:
             )
 
     def finish(self) -> None:
-        self._drop(list(self.pending))
+        self.drop(list(self.pending))
         self.save(finished=True)
 
     def read_dates(self, spans: Sequence[Window], by: ByDate) -> None:
         if not spans:
             return
         cells = by.cells_per_row or len(by.export(spans[0]).fields)
-        sizer = Sizer(max(1, _CELLS_PER_FILE // cells), longest=LONGEST_WINDOW)
+        sizer = Sizer(
+            max(1, _CELLS_PER_FILE // cells), longest=self._api.limits.longest_window
+        )
         edges = _Edges(by.column, self._first.end)
         last_ends = {span.end for span in spans} - {span.start for span in spans}
 
@@ -107,7 +109,7 @@ class Exporter:
         take: Callable[[Window, T], None],
     ) -> None:
         """`take` each window in order, and save after it. `fetch` runs ahead."""
-        self._drop(
+        self.drop(
             [
                 window
                 for window, job in self.pending.items()
@@ -176,7 +178,7 @@ class Exporter:
                 self.pending[window] = job
             self.save()
 
-    def _drop(self, windows: Sequence[Window]) -> None:
+    def drop(self, windows: Sequence[Window]) -> None:
         for window in windows:
             self._api.exports.cancel(self._kind, self.pending.pop(window)["id"])
 

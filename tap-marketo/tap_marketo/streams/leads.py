@@ -42,7 +42,6 @@ logger = logging.getLogger(__name__)
 # Remembering a lead only saves fetching it twice, so memory comes first.
 _MOST_REMEMBERED = 500_000
 _IDS_AT_ONCE = 100 * MOST_VALUES
-_UNLOGGED = {"id", "createdAt", "updatedAt"}
 
 
 def included_fields(tap: "TapMarketo", *always: str) -> dict[str, Kind]:
@@ -260,8 +259,7 @@ class _Sync:
         for span in spans:
             for page in MERGES.pages(self._api, span.start, span.end):
                 self._refresh(page)
-        watched = [f for f in stream.exported if f not in _UNLOGGED] or ["email"]
-        read_logs(stream, change_logs(watched), spans, self._refresh, advance)
+        read_logs(stream, change_logs(stream.exported), spans, self._refresh, advance)
 
     def _refresh(self, activities: list[Row], *, all_of_them: bool = False) -> None:
         """Emit the leads of these activities, once there are enough for full calls."""

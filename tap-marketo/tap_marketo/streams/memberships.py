@@ -11,6 +11,7 @@ from typing_extensions import override
 from martech_core.errors import ServiceError, Unavailable
 from martech_core.extract.sizer import Sizer
 from martech_core.extract.window import Order, Read, Window
+from martech_core.times import DAY
 from tap_marketo.api import queue
 from tap_marketo.api.errors import ApiError, QuotaSpent, UnsupportedFilter
 from tap_marketo.api.files import ExportFile
@@ -74,6 +75,11 @@ class Membership(MarketoStream):
         done = self.resumed.get("read_through")
         marks = {} if done is None else {"read_through": done}
         exporter = Exporter([self], self.export_kind, lambda: {self: marks})
+        # A list as it was days ago is not worth the quota that it saves.
+        old = self.api.horizon - DAY
+        exporter.drop(
+            [w for w, job in exporter.pending.items() if job["created"] < old]
+        )
         resumed = bool(marks or exporter.pending)
 
         def export(window: Window) -> Export:
@@ -147,7 +153,9 @@ class Membership(MarketoStream):
 
     @override
     def sample(self) -> None:
-        groups = self._groups()[:_GROUPS_IN_A_SAMPLE]
+        groups = self._groups()[
+            : None if self.setting in self.config else _GROUPS_IN_A_SAMPLE
+        ]
         # Every group is tried before a row can end the sample.
         for table in [self._sample(group) for group in groups]:
             self.put(table)

@@ -1,6 +1,6 @@
 """`programs`: all, by tag or by date, with their tags and costs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import override
@@ -23,6 +23,8 @@ _NARROWING = ("tag_type", "tag_value", "filter_type", "filter_values")
 class Programs(Assets):
     def __init__(self, tap: "TapMarketo") -> None:
         super().__init__(tap, "programs", PROGRAMS)
+        #: Set when it falls to us to pick the programs that have the tag.
+        self._tag_to_find: tuple[str, str] | None = None
 
     @property
     @override
@@ -37,8 +39,8 @@ class Programs(Assets):
     @property
     @override
     def reach(self) -> int | None:
-        own = seconds_in(self.config.get("program_report_duration_days"))
-        return own if own and self.incremental else super().reach
+        days = self.config.get("program_report_duration_days")
+        return seconds_in(days) if self.incremental else None
 
     @override
     def narrowing(self) -> list[Any]:
@@ -47,28 +49,26 @@ class Programs(Assets):
     @override
     def pages(self, params: Row) -> Iterator[list[Row]]:
         tag_type, tag_value, filter_type, values = self.narrowing()
-        if tag_type:
-            pages = self._by_tag({"tagType": tag_type, "tagValue": tag_value})
-        else:
+        pages = self._by_tag(tag_type, tag_value) if tag_type else None
+        if pages is None:
             # A comma would split a workspace's name.
             sent = values and not any("," in value for value in values)
             asked = {"filterType": filter_type, "filterValues": values} if sent else {}
-            pages = iter(super().pages(params | asked))
+            pages = super().pages(params | asked)
         simple = [test for test in self.criteria if test.field not in _DETAILS]
         for page in pages:
             # `filterValues` is undocumented, so Marketo may ignore it.
             yield [row for row in matching(page, simple) if self._passes_filter(row)]
 
-    def _by_tag(self, tag: Row) -> Iterator[list[Row]]:
-        """Their order is random, so pages are read until they bring nothing new."""
-        seen: set[int] = set()
-        while True:
-            before = len(seen)
-            for page in self.api.asset_pages(f"{ASSETS}/program/byTag.json", tag):
-                yield [row for row in page if row["id"] not in seen]
-                seen.update(row["id"] for row in page)
-            if len(seen) == before or len(seen) < self.api.limits.asset_page_size:
-                return
+    def _by_tag(self, tag_type: str, tag_value: str) -> Iterable[list[Row]] | None:
+        """None past one page: the order is random, so paging would lose programs."""
+        size = self.api.limits.asset_page_size
+        tag = {"tagType": tag_type, "tagValue": tag_value}
+        page = self.api.get(f"{ASSETS}/program/byTag.json", maxReturn=size, **tag)
+        if len(page) < size:
+            return [page]
+        self._tag_to_find = tag_type.casefold(), tag_value.casefold()
+        return None
 
     def _passes_filter(self, row: Row) -> bool:
         if not (by := self.config.get("program_filter_type")):
@@ -90,6 +90,13 @@ class Programs(Assets):
             found = self.api.get(f"{ASSETS}/program/{row['id']}.json")
             return [row | details for details in found[:1]]
 
-        if _DETAILS.intersection([*self.wanted, *(c.field for c in self.criteria)]):
+        needed = {*self.wanted, *(test.field for test in self.criteria)}
+        if self._tag_to_find or needed & _DETAILS:
             rows = self.each(with_details, rows)
-        return matching(rows, self.criteria)
+        return [row for row in matching(rows, self.criteria) if self._has_tag(row)]
+
+    def _has_tag(self, row: Row) -> bool:
+        return not self._tag_to_find or self._tag_to_find in {
+            (str(tag.get("tagType")).casefold(), str(tag.get("tagValue")).casefold())
+            for tag in row.get("tags") or ()
+        }

@@ -155,6 +155,19 @@ def test_assets_page_by_offset_and_may_repeat(api, marketo):
     assert ids(api.asset("forms", offset=20)) == [pages[0][-1], *pages[1]]
 
 
+def test_pages_by_tag_can_be_drawn_at_random(api, marketo):
+    tag = {"tagType": "Region", "tagValue": "EMEA"}
+    for number in range(40):
+        marketo.programs.add(f"Program {number}", tags=[tag])
+    assert ids(api.asset("program/byTag", **tag)) == ids(
+        api.asset("program/byTag", **tag)
+    )
+    marketo.switches.tag_pages_reshuffled = True
+    assert ids(api.asset("program/byTag", **tag)) != ids(
+        api.asset("program/byTag", **tag)
+    )
+
+
 def test_programs_are_filtered_by_date_id_and_tag(api, marketo):
     tag = {"tagType": "Region", "tagValue": "EMEA"}
     old = marketo.programs.add("Old", at="2026-01-01T00:00:00Z", tags=[tag])
