@@ -48,11 +48,19 @@ class Answer:
             self._body = self._read_all()
         return self._body
 
-    def _read_all(self) -> bytes:
+    def body_within(self, limit: int) -> bytes | None:
+        """The body, or None as soon as it proves longer than `limit` bytes."""
+        with suppress(OverflowError):
+            self._body = self._read_all(limit)
+        return self._body
+
+    def _read_all(self, limit: int | None = None) -> bytes:
         parts, size = [], 0
         for chunk in self.chunks():
             parts.append(chunk)
             size += len(chunk)
+            if limit and size > limit:
+                raise OverflowError
             if size > MAX_ANSWER_BYTES:
                 raise ServiceError(
                     f"the answer is over {MAX_ANSWER_BYTES // 2**20} MiB. "
