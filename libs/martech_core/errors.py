@@ -7,6 +7,8 @@ holds a secret or a customer's value.
 import os
 import traceback
 
+_DISK_TROUBLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")
+
 
 class MartechError(Exception):
     """Fails one stream. The others carry on."""
@@ -75,6 +77,12 @@ def explain(error: BaseException) -> str:
         return "The program that reads our output has stopped. See its error."
     if isinstance(error, OSError):
         return f"{error}."
+    # By its name, so that only the plugins which use SQLite need import it.
+    if getattr(error, "sqlite_errorname", "").startswith(_DISK_TROUBLE):
+        return (
+            f"Cannot keep rows in a temporary file: {error}. Make room, or set TMPDIR "
+            "to another folder."
+        )
     frames = "".join(traceback.format_tb(error.__traceback__))
     # Python's own messages quote the values that they choked on.
     if os.environ.get("MARTECH_SHOW_ERRORS"):
