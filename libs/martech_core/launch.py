@@ -20,6 +20,9 @@ def launch(plugin_class: str) -> NoReturn:
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
     gc.enable()
+    # Once glibc has seen a block this large freed, it keeps its heap between pages,
+    # rather than return it to the system and fault it in again for each one.
+    bytes(2**24)
 
     code = 0
     try:
