@@ -14,7 +14,7 @@ from target_sfmc_de.rows import JOINER, Row, Shape, folded_keys, joined
 from target_sfmc_de.stored import as_read_back, same_cells
 from target_sfmc_de.table import Cells, Table
 
-_CACHE_KIB = 32_000
+_CACHE_KIB = 8000
 _LOOKUP_KEYS = 900
 
 
@@ -43,7 +43,10 @@ _Entry = tuple[int, str, str]
 class Holdings:
     def __init__(self, table: Table, columns: Sequence[Column], meter: Meter) -> None:
         """Read the table's keys, and of its other columns those given."""
+        self._table = table
         self._keys = table.key_columns
+        #: Whether keys are one row, by whether they differ in case and in blanks.
+        self._blind_to: dict[tuple[bool, bool], bool] = {}
         self._others = [c for c in table.columns if c in columns and not c.is_key]
         # An empty name gives a private database that spills to a nameless file.
         self._db = sqlite3.connect("")
@@ -115,8 +118,13 @@ class Holdings:
         query = "SELECT DISTINCT part(spelling) FROM held"
         return (value for (value,) in self._db.execute(query))
 
-    def spellings(self, keys: Sequence[str]) -> list[str]:
-        return [entry[1] for found in self._entries(keys).values() for entry in found]
+    def live_spellings(self, keys: Sequence[str]) -> dict[str, list[str]]:
+        """For each key, the spellings that are to stay."""
+        live = (State.KEPT, State.WRITTEN)
+        return {
+            key: [spelt for number, spelt, _ in found if self._states[number] in live]
+            for key, found in self._entries(keys).items()
+        }
 
     def _entries(self, keys: Sequence[str]) -> defaultdict[str, list[_Entry]]:
         entries = defaultdict(list)
@@ -142,7 +150,7 @@ class Holdings:
         states, spelling = self._states, JOINER.join(row.key_cells)
         own = None
         for number, spelt, held in entries:
-            if spelt == spelling:
+            if spelt == spelling or (len(entries) == 1 and self._one_row(spelt, row)):
                 own = number
                 if states[number] <= State.KEPT and _equal(cells, held):
                     states[number] = State.KEPT
@@ -153,6 +161,20 @@ class Holdings:
             self._note(action, own, spelling, entries)
         return Verdict.DIFFERENT if exists else Verdict.NEW
 
+    def _one_row(self, spelt: str, row: Row) -> bool:
+        """True only once the tenant has found a key by such another spelling."""
+        given = JOINER.join(row.key_cells)
+        if not (self.size and spelt.isascii() and given.isascii()):
+            return False
+        kind = (
+            spelt.replace(" ", "") != given.replace(" ", ""),
+            spelt.lower() != given.lower(),
+        )
+        if kind not in self._blind_to:
+            found = self._table.stored_keys([row.key_cells])
+            self._blind_to[kind] = spelt in map(JOINER.join, found)
+        return self._blind_to[kind]
+
     def _note(
         self, action: Action, own: int | None, spelling: str, entries: list[_Entry]
     ) -> None:
@@ -161,6 +183,8 @@ class Holdings:
         for number, _, _ in entries:
             if states[number] == State.KEPT:
                 states[number] = State.WRITTEN
+            elif deletes and states[number] == State.UNSEEN:
+                states[number] = State.DELETED
             elif not deletes and states[number] != State.WRITTEN:
                 states[number] = State.RESPELT
         if own is None:

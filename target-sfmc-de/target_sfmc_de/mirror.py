@@ -1,7 +1,7 @@
 """`replace` on a keyed Data Extension: upsert, then delete, so it is never empty."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from martech_core.errors import MartechError
@@ -11,10 +11,10 @@ from martech_sfmc.envelopes import where
 from martech_sfmc.row_writes import Action
 from target_sfmc_de.destination import NOT_IN_INPUT, Destination
 from target_sfmc_de.holdings import State
-from target_sfmc_de.rows import JOINER, Row, Shape, folded_keys
+from target_sfmc_de.rows import JOINER, Row, Shape
 from target_sfmc_de.screening import all_legal
 from target_sfmc_de.staging import Staging
-from target_sfmc_de.table import SAFE_IN_VALUES, Cells, with_keys
+from target_sfmc_de.table import SAFE_IN_VALUES
 
 T = TypeVar("T")
 
@@ -59,10 +59,9 @@ class Mirror:
         self._holdings.spare([k for k, at in spared.items() if at > deleted.get(k, -1)])
 
     def delete_the_rest(self) -> None:
-        destination, states = self._destination, [State.UNSEEN, State.DELETED]
-        if self._spellings_are_distinct_rows():
-            states.append(State.RESPELT)
-        keys, unsendable = self._holdings.keys_in(*states), 0
+        destination, unsendable = self._destination, 0
+        absent = self._holdings.keys_in(State.UNSEEN, State.DELETED)
+        keys = chain(self._outdated_spellings(), absent)
         with destination.metered("deleting") as meter:
             for part in _in_parts(keys, _DELETES_AT_ONCE):
                 rows = [
@@ -89,24 +88,23 @@ class Mirror:
         whole = len(cells) == self._deletes.key_width
         return cells if whole and all_legal("".join(cells)) else ()
 
-    def _spellings_are_distinct_rows(self) -> bool:
-        """If `abc` was written and `ABC` is there too, they are not the one row.
+    def _outdated_spellings(self) -> Iterator[tuple[str, str]]:
+        """`ABC`, where `abc` was written and has become a row of its own.
 
-        They are said to be. To delete `ABC` would then delete `abc`.
+        Where they are the one row, to delete `ABC` would delete `abc`.
         """
-        respelt = islice(self._holdings.keys_in(State.RESPELT), SAFE_IN_VALUES // 2)
-        spellings = self._holdings.spellings([key for key, _ in respelt])
-        keys = list(filter(None, map(self._sendable, spellings)))
-        if not keys or self._destination.run.dry_run:
-            return False
-
-        def take(pages: Iterator[Cells]) -> bool:
-            stored = {row for page in pages for row in zip(*page, strict=True)}
-            folded = folded_keys(list(zip(*stored, strict=True)))
-            return len(set(folded)) < len(stored)
-
-        columns = self._deletes.columns
-        return self._table.read(columns, take, with_keys(columns, keys))
+        holdings = self._holdings
+        if self._destination.run.dry_run:
+            return
+        for part in _in_parts(holdings.keys_in(State.RESPELT), SAFE_IN_VALUES // 2):
+            live = holdings.live_spellings([key for key, _ in part])
+            spellings = chain((spelling for _, spelling in part), *live.values())
+            asked = list(filter(None, map(self._sendable, spellings)))
+            found = self._table.stored_keys(asked) if asked else ()
+            stored = set(map(JOINER.join, found))
+            for key, spelling in part:
+                if stored >= {spelling, *live[key]}:
+                    yield key, spelling
 
     def _require_exact_dates(self) -> None:
         """Dates read back rounded, so a Date key may name another row, or none.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
+from unicodedata import normalize
 
 import msgspec
 
@@ -50,7 +51,7 @@ class Shape:
 
 class Row(msgspec.Struct, gc=False):
     shape: Shape
-    #: The same for keys that Marketing Cloud takes as equal. Empty if there is none.
+    #: As `folded_keys` gives it. Empty if there is none.
     key: str
     cells: tuple[str, ...]
     position: int
@@ -88,8 +89,15 @@ class Reject(NamedTuple):
 
 
 def folded_keys(columns: Sequence[Sequence[str]]) -> list[str]:
-    """Each row's key as SQL Server compares it: blind to case and trailing blanks."""
-    folded = [[cell.lower().rstrip(" ") for cell in cells] for cells in columns]
+    """Equal for rows whose keys SQL Server may take as equal.
+
+    It is said to ignore case and trailing blanks, and its collations also equate `ß`
+    with `ss`. No row is merged or deleted on the strength of this alone.
+    """
+    folded = [
+        [normalize("NFKC", cell).casefold().rstrip(" ") for cell in cells]
+        for cells in columns
+    ]
     return folded[0] if len(folded) == 1 else joined(folded)
 
 

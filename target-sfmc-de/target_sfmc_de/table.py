@@ -94,6 +94,14 @@ class Table:
             [ROW_NUMBER], lambda pages: not next(pages)[0], rows_per_page=1
         )
 
+    def stored_keys(self, keys: Sequence[Sequence[str]]) -> set[tuple[str, ...]]:
+        """The keys that a search for these finds, as they are spelt in the table."""
+
+        def take(pages: Iterator[Cells]) -> set[tuple[str, ...]]:
+            return {key for page in pages for key in zip(*page, strict=True)}
+
+        return self.read(self.key_columns, take, _with_keys(self.key_columns, keys))
+
     def holding(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[bool]:
         """For each row, whether one is stored with its cells in these first columns."""
         found: list[bool] = []
@@ -123,7 +131,7 @@ class Table:
                 if key in wanted
             }
 
-        only = with_keys(columns[:width], [row.key_cells for row in rows])
+        only = _with_keys(columns[:width], [row.key_cells for row in rows])
         stored = self.read(columns, take, only)
         return [
             key in stored and same_cells(cells, stored[key])
@@ -141,7 +149,7 @@ class Table:
         return self._address or self.key
 
 
-def with_keys(
+def _with_keys(
     columns: Sequence[Column], keys: Sequence[Sequence[str]]
 ) -> Filter | None:
     """With a key of several columns, it may match other rows too."""

@@ -65,6 +65,10 @@ class Converter:
     def cells(self, values: Sequence[Any], faults: dict[int, str]) -> Sequence[str]:
         """An absent value is `...`. Why a value is refused goes into `faults`."""
         kinds = set(map(type, values))
+        # Taps that read CSV give every null as empty text.
+        if str in kinds and not self.column.is_required and "" in values:
+            values = [None if value == "" else value for value in values]
+            kinds = set(map(type, values))
         gaps = kinds & {NoneType, EllipsisType}
         refused = (
             gaps if self.column.is_key else self.column.is_required and NoneType in gaps
@@ -72,7 +76,9 @@ class Converter:
         cells = None
         if not gaps:
             cells = self.many(values, kinds)
-        elif gaps != kinds and not refused:
+        elif gaps == kinds and not refused:
+            cells = [NULL if value is None else ABSENT for value in values]
+        elif not refused:
             cells = self._around_gaps(values, kinds - gaps, gaps)
         return cells or self.one_by_one(values, faults)
 

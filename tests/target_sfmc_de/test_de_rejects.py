@@ -1,10 +1,13 @@
 """Bad rows, and mending them."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from martech_core.errors import explain
 from tests.target_sfmc_de.support import (
     FIELDS,
     GONE,
@@ -77,3 +80,11 @@ def test_a_file_in_the_first_format_can_still_be_replayed(load, people):
     load(sample, truncate_text=True, **REPLACE)
     assert column(people, "points") == {"p0": None, "p2": 2, "p3": 3, "p4": 4}
     assert column(people, "name")["p0"] == "Zoë-M"
+
+
+def test_a_full_disk_under_a_temporary_database_is_no_bug():
+    with closing(sqlite3.connect("")) as database:
+        database.executescript("CREATE TABLE t (x); PRAGMA max_page_count = 2")
+        with pytest.raises(sqlite3.OperationalError) as raised:
+            database.execute("INSERT INTO t VALUES (zeroblob(100000))")
+    assert "set TMPDIR" in explain(raised.value)

@@ -1,5 +1,6 @@
 """`replace`, `skip_unchanged` and `dry_run`."""
 
+import random
 from decimal import Decimal
 
 import pytest
@@ -82,10 +83,12 @@ def test_a_key_in_a_new_spelling_is_neither_lost_nor_doubled(
     load, sfmc, people, case_blind
 ):
     sfmc.switches.case_blind = case_blind
-    people.put([{"id": "ABC", "points": 1}, {"id": "x ", "points": 2}])
-    load(whole({"id": "abc", "points": 1}, {"id": "x", "points": 3}), **REPLACE)
+    people.put({"id": key, "points": 1} for key in ("ABC", "x ", "ÉA", "Maße"))
+    rows = [{"id": key, "points": 1} for key in ("abc", "éa", "masse")]
+    run = load(whole(*rows, {"id": "x", "points": 3}), **REPLACE)
     found = [(row["id"].lower().strip(), row["points"]) for row in people.rows()]
-    assert sorted(found) == [("abc", 1), ("x", 3)]
+    assert sorted(found) == [("abc", 1), ("masse", 1), ("x", 3), ("éa", 1)]
+    assert f"deleted, {int(case_blind)} unchanged" in run.stderr
 
 
 def test_two_streams_may_not_replace_one_table_however_it_is_named(load, sfmc, people):
@@ -241,3 +244,38 @@ def test_a_dry_run_creates_nothing(load, sfmc):
         in run.stderr
     )
     assert sfmc.calls.count(CHANGES) == 0
+
+
+@pytest.mark.parametrize("case_blind", [True, False])
+@pytest.mark.parametrize("operation", ["replace", "upsert"])
+def test_skipping_rows_ends_as_if_every_record_were_applied_in_order(
+    load, sfmc, case_blind, operation
+):
+    sfmc.switches.case_blind = case_blind
+    chance, messages, expected = random.Random(7), [], {}
+
+    def any_rows(count, *extras):
+        keys = chance.choices(["k{}", "K{}", "k{} ", "é{}", "É{}"], k=count)
+        return [
+            {"id": key.format(chance.randrange(40)), "points": chance.randrange(2)}
+            | chance.choice([{}, {}, *extras])
+            for key in keys
+        ]
+
+    def last_by_key(rows):
+        return {
+            row["id"].lower().rstrip() if case_blind else row["id"]: (
+                None if row.keys() & GONE else row["points"]
+            )
+            for row in rows
+        }
+
+    for name in ("one", "two", "three", "four"):
+        held = sfmc.add_de(name, PEOPLE_COLUMNS, any_rows(80)).rows()
+        rows = any_rows(150, GONE)
+        messages += stream(*rows, name=name)
+        last = last_by_key(rows if operation == "replace" else held + rows)
+        expected[name] = {key: last[key] for key in last if last[key] is not None}
+    settings = {"trust_end_of_input": True, "max_shrink": 1, "batch_size_rows": 20}
+    load(messages, operation=operation, skip_unchanged=True, **settings)
+    assert {name: last_by_key(sfmc.de(name).rows()) for name in expected} == expected
