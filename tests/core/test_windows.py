@@ -84,6 +84,17 @@ def test_every_row_arrives_once_and_in_order(
     assert all(one.end == two.start for one, two in pairwise(windows))
 
 
+def test_a_page_that_is_small_beside_the_target_is_not_taken_for_a_lull():
+    source = Source(range(0, 10_000, 2))
+
+    def trouble(*_):
+        assert len(source.calls) < 100, "the same window is probed for ever"
+
+    source.trouble = trouble
+    reads = source.read(Window(0, 10_000), sizer=Sizer(5000, page_rows=100))
+    assert sum(read.rows for _, read in reads) == 5000
+
+
 def spread(shape, rows):
     draw = random.Random(1)
     sends = [draw.randrange(720 * DAY) for _ in range(100)]

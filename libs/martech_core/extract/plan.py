@@ -105,6 +105,8 @@ class Plan:
         else:
             self._sizer.forget()
             scouts = self._measure(found, page, (end - first) * page // seen)
+        # One page can look quiet beside the target, and would be probed for ever.
+        self._sizer.end_lull()
         parts = [Part(Window(start, first), lead=True), *scouts]
         parts.append(Part(Window(parts[-1].window.end, end)))
         index = self.parts.index(part)

@@ -56,6 +56,9 @@ class Sizer:
         self._quiet_run = self._quiet_run + 1 if quiet else 0
         self._ceiling *= 1.25
 
+    def end_lull(self) -> None:
+        self._quiet_run = 0
+
     def forget(self) -> None:
         self._recent.clear()
         self._quiet_run = 0
