@@ -9,6 +9,7 @@ from martech_core.errors import ConfigError, FatalError, MartechError
 from martech_core.load.guards import guard_size
 from martech_core.load.sink import Extract, InputStream, Page
 from martech_core.load.spill import Shelf
+from target_segment_etl.compare import buffer_rows
 from target_segment_etl.fields import Settings, label, named_segments
 from target_segment_etl.plan import Audience, Change, Planner
 from target_segment_etl.publish import Publisher
@@ -87,6 +88,7 @@ class AudienceSink(FeedSink):
     def _audience(self, segment: str) -> Audience:
         if segment not in self._audiences:
             self._audiences[segment] = Audience(self._shelf.pile(), self._shelf.pile())
+            self._shelf.buffer_rows = buffer_rows(len(self._audiences))
         return self._audiences[segment]
 
     def _changes(

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import closing
-from itertools import chain, compress, filterfalse
+from itertools import chain, compress, count, filterfalse
+from math import ceil
 from typing import NamedTuple, Protocol
 
 from martech_core.load.spill import Pile, Shelf
 from target_segment_etl.members import LEAVES, Identities, lowered, members_of
 
-PART_ROWS = 40_000
+# Small enough to stay in the processor's cache.
+PART_ROWS = 16_000
+#: Up to so many can be looked for in an audience in one pass over it.
+SEARCH_ROWS = 200_000
 
 Pages = Iterable[list[str]]
 
@@ -50,6 +54,11 @@ class Overlap(NamedTuple):
     twins: Pile[str]
 
 
+def buffer_rows(piles: int) -> int:
+    """For a shelf: few, for the cache, but enough to make each pile worth a write."""
+    return min(max(PART_ROWS, 64 * piles), SEARCH_ROWS)
+
+
 def difference(
     shelf: Shelf,
     ids: Identities,
@@ -70,8 +79,8 @@ def difference(
         return map(str.lower, bare(page)) if any(ids.caseless) else bare(page)
 
     members, came, gone = found = Difference(shelf.pile(), shelf.pile(), shelf.pile())
-    size = max(len(rows), len(before or ()))
-    for new_pages, old_pages in _parts([rows, before or ()], size, rough_keys):
+    parts = ceil(max(len(rows), len(before or ())) / PART_ROWS)
+    for new_pages, old_pages in _parts([rows, before or ()], parts, rough_keys):
         new: dict[str, str] = {}
         for page in new_pages:
             new.update(zip(ids.keys(bare(page)), page, strict=True))
@@ -102,10 +111,13 @@ def overlap(shelf: Shelf, ids: Identities, some: Members, others: Members) -> Ov
     """Which of `some` are among `others`, going by any one of their identities."""
     sharing: Pile[str] = shelf.pile()
     twins: Pile[str] = shelf.pile()
+    if ids.width > 1 and 0 < len(some) <= SEARCH_ROWS // ids.width:
+        others = shelf.pile(_candidates(ids, some, others))
     for number in range(ids.width if some and others else 0):
         column = _Column(ids, number)
         rest: Pile[str] = shelf.pile()
-        for own, other in _parts([some, others], len(some), column.rough_keys):
+        parts = ceil(len(some) / SEARCH_ROWS)
+        for own, other in _parts([some, others], parts, column.rough_keys):
             unmatched = {key for page in own for key in column.keys(page)} - {""}
             near = shelf.pile(column.near(other, unmatched))
             shared = {key for page in near for key in column.keys(page)} & unmatched
@@ -117,6 +129,15 @@ def overlap(shelf: Shelf, ids: Identities, some: Members, others: Members) -> Ov
                 twins.extend(page)
         some = rest
     return Overlap(sharing, some, twins)
+
+
+def _candidates(ids: Identities, some: Pages, others: Pages) -> Iterator[list[str]]:
+    """The others who may share an identity, found in one pass for all the columns."""
+    wanted = {cell for page in some for cell in ids.cells(lowered(page))} - {""}
+    for page in others:
+        found = map(wanted.__contains__, ids.cells(lowered(page)))
+        rows = (place // ids.width for place in compress(count(), found))
+        yield [page[row] for row in dict.fromkeys(rows)]
 
 
 class _Column:
@@ -139,13 +160,12 @@ class _Column:
 
 
 def _parts(
-    sides: Sequence[Pages], size: int, keys: Callable[[list[str]], Iterable[str]]
+    sides: Sequence[Pages], parts: int, keys: Callable[[list[str]], Iterable[str]]
 ) -> Iterator[Sequence[Pages]]:
-    """The sides in as many parts as `size` rows need, with equal keys together."""
-    if size <= PART_ROWS:
+    """The sides in so many parts, with equal keys together."""
+    if parts <= 1:
         yield sides
         return
-    count = -(-size // PART_ROWS)
-    with closing(Shelf()) as shelf:
-        scattered = [shelf.scatter(side, count, keys) for side in sides]
+    with closing(Shelf(buffer_rows(parts))) as shelf:
+        scattered = [shelf.scatter(side, parts, keys) for side in sides]
         yield from zip(*scattered, strict=True)

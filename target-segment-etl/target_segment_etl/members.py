@@ -58,12 +58,17 @@ class Identities:
     def width(self) -> int:
         return len(self.headers)
 
-    def columns(self, members: list[str]) -> list[list[str]]:
-        """The cells of each column, still quoted."""
+    def cells(self, members: list[str]) -> list[str]:
+        """Every cell, still quoted, member by member."""
         if self.width == 1 or not members:
-            return [members] * self.width
+            return members
         text = ",".join(members)
-        cells = _CELL.findall(text + ",") if '"' in text else text.split(",")
+        return _CELL.findall(text + ",") if '"' in text else text.split(",")
+
+    def columns(self, members: list[str]) -> list[list[str]]:
+        if self.width == 1:
+            return [members]
+        cells = self.cells(members)
         return [cells[start :: self.width] for start in range(self.width)]
 
     def fold(self, column: int, cells: list[str]) -> list[str]:

@@ -23,7 +23,7 @@ class Shelf:
     """One temporary file that holds any number of piles, which share its buffer."""
 
     def __init__(self, buffer_rows: int = 100_000) -> None:
-        self._buffer_rows = buffer_rows
+        self.buffer_rows = buffer_rows
         self._buffered = 0
         self._piles: list[Pile[Any]] = []
         # Private, and nameless, so that not even SIGKILL leaves it behind.
@@ -54,22 +54,24 @@ class Shelf:
     def added(self, rows: int) -> None:
         """Take note of rows that were put in a pile's buffer."""
         self._buffered += rows
-        if self._buffered >= self._buffer_rows:
-            for pile in self._piles:
-                pile.flush()
+        if self._buffered >= self.buffer_rows:
+            self._write()
             self._buffered = 0
 
-    def write(self, page: list[Any]) -> tuple[int, int]:
+    def _write(self) -> None:
         try:
             offset = self._file.seek(0, 2)
-            size = self._file.write(marshal.dumps(page))
+            for pile in self._piles:
+                if pile.buffer:
+                    size = self._file.write(marshal.dumps(pile.buffer))
+                    pile.written(offset, size)
+                    offset += size
             self._file.flush()
         except OSError as error:
             raise FatalError(
                 f"Cannot stage rows in {tempfile.gettempdir()}: {error.strerror}. Make "
                 "room there, or set TMPDIR to another folder."
             ) from None
-        return offset, size
 
     def read(self, offset: int, size: int) -> list[Any]:
         self._file.seek(offset)
@@ -107,11 +109,11 @@ class Pile(Generic[T]):
         self.buffer += rows
         self._shelf.added(len(rows))
 
-    def flush(self) -> None:
-        if self.buffer:
-            self._extents.extend(self._shelf.write(self.buffer))
-            self._written += len(self.buffer)
-            self.buffer = []
+    def written(self, offset: int, size: int) -> None:
+        """The shelf has put the buffer in its file."""
+        self._extents.extend((offset, size))
+        self._written += len(self.buffer)
+        self.buffer = []
 
 
 class Spill:
