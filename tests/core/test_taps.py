@@ -28,6 +28,17 @@ def test_a_glob_that_matches_nothing_fails_with_the_nearest_name(cli):
     assert run.records("de_orders") == ROWS
 
 
+def test_a_listed_stream_that_discovery_lacked_fails_the_run_alone(cli):
+    config = TWO | {"streams": ["gone", "leads", "de_orders"]}
+    catalog = cli.discover(TAP, config)
+    # A catalog that was trimmed by hand is no fault.
+    del catalog["streams"][0]
+    run = cli.run(TAP, config, catalog=catalog, code=1)
+    assert run.last_words.count("FAILED") == 1
+    assert "FAILED gone: selected" in run.last_words
+    assert streams_of(run) == {"leads"}
+
+
 def test_selecting_nothing_is_an_error(cli):
     catalog = select(cli.discover(TAP, TWO), {})
     assert "No stream is selected" in cli.run(TAP, TWO, catalog=catalog, code=1).stderr

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
@@ -41,15 +41,19 @@ class Selection:
         self._globs = globs
         #: The selected entries of the catalog, by stream name. None without a catalog.
         self.entries: dict[str, Mapping[str, Any]] | None = None
+        #: What `streams` lists and no catalog has. It must exist, if only unselected.
+        self._unlisted = list(globs)
         if catalog is not None:
             try:
+                listed = {
+                    entry.get("tap_stream_id") or entry["stream"]: entry
+                    for entry in catalog["streams"]
+                }
+                self._unlisted = _unmatched(globs, listed)
                 self.entries = {
                     name: entry
-                    for entry in catalog["streams"]
-                    if _is_selected(entry)
-                    and self.allows(
-                        name := entry.get("tap_stream_id") or entry["stream"]
-                    )
+                    for name, entry in listed.items()
+                    if _is_selected(entry) and self.allows(name)
                 }
             except (AttributeError, KeyError, TypeError):
                 raise ConfigError(
@@ -69,7 +73,7 @@ class Selection:
         """Whether a stream that matches one of these globs could be wanted."""
         if self.entries is None and not self._globs:
             return by_default
-        asked = self._globs if self.entries is None else self.entries
+        asked = [*self._unlisted, *(self.entries or ())]
         return any(could_overlap(one, name) for one in asked for name in names)
 
     def sources(self, glob: str) -> dict[str, Any] | None:
@@ -77,7 +81,7 @@ class Selection:
 
         With these a tap can skip a discovery that would find the same again.
         """
-        if self.entries is None:
+        if self.entries is None or any(could_overlap(g, glob) for g in self._unlisted):
             return None
         sources = {
             name: root_metadata(entry).get(SOURCE_KEY)
@@ -90,14 +94,14 @@ class Selection:
         """What was asked for by name, or by a glob in `streams`, and is not there."""
         names = set(found)
         gone = [name for name in self.entries or () if name not in names]
-        asked = (
-            self._globs
-            if self.entries is None
-            # A job may well select only some of what `streams` lists.
-            else [name for name in _meltano_selects() if self.allows(name)]
-        )
-        gone += [glob for glob in asked if not any(matches(n, [glob]) for n in names)]
-        return list(dict.fromkeys(gone))
+        asked = list(self._unlisted)
+        if self.entries is not None:
+            asked += filter(self.allows, _meltano_selects())
+        return list(dict.fromkeys(gone + _unmatched(asked, names)))
+
+
+def _unmatched(globs: Iterable[str], names: Collection[str]) -> list[str]:
+    return [glob for glob in globs if not any(matches(name, [glob]) for name in names)]
 
 
 def _is_selected(entry: Mapping[str, Any]) -> bool:

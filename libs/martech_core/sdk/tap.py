@@ -121,7 +121,11 @@ class MartechTap(MartechPlugin, Tap):
     def catalog_dict(self) -> dict[str, Any]:
         streams = self.discover_streams()
         if missing := self.selection.missing(stream.name for stream in streams):
-            raise ConfigError(f"`streams`: nothing matches {', '.join(missing)}.")
+            problem = f"`streams`: nothing matches {', '.join(missing)}."
+            if not streams:
+                raise ConfigError(problem)
+            # Under Meltano, failing here would stop the other streams too.
+            self.logger.warning("%s A run will fail.", problem)
         return {"streams": [stream.catalog_entry() for stream in streams]}
 
     @property
