@@ -138,7 +138,7 @@ plugins:
     - {name: auth_type, kind: string, description: '`v2` for an enhanced package, `v1` for a legacy one.'}
     - {name: soap_uri, kind: string, description: 'The SOAP Base URI. Unset, it is looked up.'}
     - {name: rest_uri, kind: string, description: 'The REST Base URI. Unset, it is looked up.'}
-    - {name: server_utc_offset_hours, kind: decimal, description: 'The tenant''s server time. It is -6 all year, or -7 on stack 4.'}
+    - {name: server_utc_offset_hours, kind: string, description: 'The tenant''s server time. It is -6 all year, or -7 on stack 4.'}
     - {name: account_ids, kind: string, description: 'The MIDs of the business units to read, or `all`. Unset, it is the unit that made the package.'}
     - {name: parent_account_id, kind: integer, description: 'The MID that owns shared Data Extensions. Unset, it is looked up.'}
     - {name: data_extensions, kind: array, description: 'The Data Extensions to discover and select. Each is a name, a key or a glob, or an object that also says how to read it.'}
@@ -151,19 +151,19 @@ plugins:
     - {name: contact_page_size, kind: integer, description: Most rows in a page of contacts or of an attribute set.}
     - {name: custom_streams, kind: array, description: Further SOAP objects to read.}
     - {name: page_size, kind: integer, description: Most rows in a SOAP answer. Wide rows get smaller pages anyway.}
-    - {name: max_window_days, kind: decimal, description: 'The longest date window. Unset, windows are sized by volume alone.'}
+    - {name: max_window_days, kind: string, description: 'The longest date window. Unset, windows are sized by volume alone.'}
     - {name: start_date, kind: string, description: 'Where events, incremental Data Extensions and custom streams start. Unset, they start at the beginning. Without a zone it is in UTC.'}
     - {name: end_date, kind: string, description: Where they end. This moment is left out.}
-    - {name: lookback_hours, kind: decimal, description: 'How late a row may arrive. Each moment is read once more after this long. Unset, it is 24, and 96 for SFMC''s bounces.'}
+    - {name: lookback_hours, kind: string, description: 'How late a row may arrive. Each moment is read once more after this long. Unset, it is 24, and 96 for SFMC''s bounces.'}
     - {name: streams, kind: array, description: 'Names or globs of the streams to extract. With a catalog, it narrows the catalog''s selection.'}
     - {name: full_table_streams, kind: array, description: Names or globs of incremental streams to reload in full.}
     - {name: column_case, kind: string, description: '`snake` gives distinct, warehouse-safe field names.'}
     - {name: emit_activate_version_messages, kind: boolean, description: 'End each complete extract with ACTIVATE_VERSION, so that a warehouse can drop the rows that are gone.'}
     - {name: max_concurrency, kind: integer, description: Most requests in flight. Fewer are used while the service throttles.}
-    - {name: request_timeout_seconds, kind: decimal, description: How long the service may stay silent in a request.}
+    - {name: request_timeout_seconds, kind: string, description: How long the service may stay silent in a request.}
     - {name: max_retries, kind: integer, description: Retries of a request that failed.}
-    - {name: retry_initial_seconds, kind: decimal, description: Wait before the first retry. It doubles with each one.}
-    - {name: retry_max_seconds, kind: decimal, description: Longest wait between retries.}
+    - {name: retry_initial_seconds, kind: string, description: Wait before the first retry. It doubles with each one.}
+    - {name: retry_max_seconds, kind: string, description: Longest wait between retries.}
     - {name: stream_maps, kind: object}
     - {name: stream_map_config, kind: object}
     - {name: faker_config, kind: object}
@@ -187,17 +187,17 @@ plugins:
     - {name: user_agent, kind: string, description: 'Replaces the User-Agent header, in ASCII.'}
     - {name: start_date, kind: string, description: Read nothing from before this. Without a zone it is in UTC.}
     - {name: end_date, kind: string, description: 'Read up to, but not including, this.'}
-    - {name: lookback_hours, kind: decimal, description: 'How late a row may arrive. Each moment is read once more after this long. Unset, it is 24, and 96 for SFMC''s bounces.'}
+    - {name: lookback_hours, kind: string, description: 'How late a row may arrive. Each moment is read once more after this long. Unset, it is 24, and 96 for SFMC''s bounces.'}
     - {name: streams, kind: array, description: 'Names or globs of the streams to extract. With a catalog, it narrows the catalog''s selection.'}
     - {name: full_table_streams, kind: array, description: Names or globs of incremental streams to reload in full.}
     - {name: column_case, kind: string, description: '`snake` gives distinct, warehouse-safe field names.'}
     - {name: emit_activate_version_messages, kind: boolean, description: 'End each complete extract with ACTIVATE_VERSION, so that a warehouse can drop the rows that are gone.'}
     - {name: max_concurrency, kind: integer, description: Most requests in flight. Fewer are used while the service throttles.}
-    - {name: request_timeout_seconds, kind: decimal, description: How long the service may stay silent in a request.}
+    - {name: request_timeout_seconds, kind: string, description: How long the service may stay silent in a request.}
     - {name: max_retries, kind: integer, description: Retries of a request that failed.}
-    - {name: retry_initial_seconds, kind: decimal, description: Wait before the first retry. It doubles with each one.}
-    - {name: retry_max_seconds, kind: decimal, description: Longest wait between retries.}
-    - {name: fetch_days, kind: decimal, description: 'The most days by which one run advances leads, activities, changes or a custom object.'}
+    - {name: retry_initial_seconds, kind: string, description: Wait before the first retry. It doubles with each one.}
+    - {name: retry_max_seconds, kind: string, description: Longest wait between retries.}
+    - {name: fetch_days, kind: string, description: 'The most days by which one run advances leads, activities, changes or a custom object.'}
     - {name: included_fields, kind: array, description: 'The lead fields to read, in `leads` and in memberships. Unset, all.'}
     - {name: text_fields, kind: array, description: 'Names or globs of fields to read as text, whatever their type.'}
     - {name: lead_cursor, kind: string, description: 'How `leads` finds what is new. `updatedAt` falls back by itself to `changes`, which reads the change log and fetches by id. `createdAt` ignores edits.'}
@@ -213,17 +213,17 @@ plugins:
     - {name: program_filter_values, kind: array, description: The values of `program_filter_type`.}
     - {name: program_earliest_updated_at, kind: string, description: Replaces `start_date` for `programs`.}
     - {name: program_latest_updated_at, kind: string, description: Replaces `end_date` for `programs`.}
-    - {name: program_report_duration_days, kind: decimal, description: The most days by which one run advances `programs`.}
+    - {name: program_report_duration_days, kind: string, description: The most days by which one run advances `programs`.}
     - {name: lookups, kind: array, description: 'Read `leads` or an object by a field''s values, instead of in full: a list of `{stream, field, values}` or `{stream, field, first, last}`.'}
     - {name: criteria, kind: array, description: 'Keep the rows of `programs` or an object that meet all of these: a list of `{stream, field, comparison, value}`. Comparisons are EQ, NE, LT, LE, GT, GE.'}
     - {name: custom_streams, kind: array, description: 'Other read endpoints: a list of `{name, path, keys, paging, params, fields}`.'}
     - {name: max_daily_calls, kind: integer, description: 'Stop when the instance, with all its integrations, has made this many calls today.'}
-    - {name: max_daily_export_mb, kind: decimal, description: Start no export once this API user has exported this much today.}
+    - {name: max_daily_export_mb, kind: string, description: Start no export once this API user has exported this much today.}
     - {name: max_calls_per_20_seconds, kind: integer, description: 'Our share of the instance''s rate limit, which is 100.'}
-    - {name: rate_limit_wait_seconds, kind: decimal, description: Wait after a rate error.}
+    - {name: rate_limit_wait_seconds, kind: string, description: Wait after a rate error.}
     - {name: max_queued_exports, kind: integer, description: 'Our share of the instance''s export queue, which holds 10.'}
-    - {name: poll_interval_seconds, kind: decimal, description: 'Time between looks at an export. The first looks come sooner, and later ones are at least a second apart.'}
-    - {name: job_timeout_seconds, kind: decimal, description: An export that is processed for this long is cancelled and split. One may wait three times as long in the queue.}
+    - {name: poll_interval_seconds, kind: string, description: 'Time between looks at an export. The first looks come sooner, and later ones are at least half a second apart.'}
+    - {name: job_timeout_seconds, kind: string, description: An export that is processed for this long is cancelled and split. One may wait three times as long in the queue.}
     - {name: max_export_days, kind: integer, description: The longest window of an export.}
     - {name: page_size, kind: integer, description: Rows in a page of leads or lists.}
     - {name: asset_page_size, kind: integer, description: Rows in a page of assets.}
@@ -270,12 +270,12 @@ plugins:
     - {name: auth_type, kind: string, description: '`v2` for an enhanced package, `v1` for a legacy one.'}
     - {name: soap_uri, kind: string, description: 'The SOAP Base URI. Unset, it is looked up.'}
     - {name: rest_uri, kind: string, description: 'The REST Base URI. Unset, it is looked up.'}
-    - {name: server_utc_offset_hours, kind: decimal, description: 'The tenant''s server time. It is -6 all year, or -7 on stack 4.'}
+    - {name: server_utc_offset_hours, kind: string, description: 'The tenant''s server time. It is -6 all year, or -7 on stack 4.'}
     - {name: max_concurrency, kind: integer, description: Most requests in flight. Fewer are used while the service throttles.}
-    - {name: request_timeout_seconds, kind: decimal, description: How long the service may stay silent in a request.}
+    - {name: request_timeout_seconds, kind: string, description: How long the service may stay silent in a request.}
     - {name: max_retries, kind: integer, description: Retries of a request that failed.}
-    - {name: retry_initial_seconds, kind: decimal, description: Wait before the first retry. It doubles with each one.}
-    - {name: retry_max_seconds, kind: decimal, description: Longest wait between retries.}
+    - {name: retry_initial_seconds, kind: string, description: Wait before the first retry. It doubles with each one.}
+    - {name: retry_max_seconds, kind: string, description: Longest wait between retries.}
     - {name: data_extension_key, kind: string, description: 'The Data Extension''s external key. Unset, it is the stream''s name.'}
     - {name: account_id, kind: integer, description: 'The business unit''s MID. Unset, it is the unit that made the package.'}
     - {name: shared, kind: boolean, description: 'Look only among the parent unit''s shared Data Extensions, and create missing ones there. Unset, they are searched when the unit has none with the key.'}
@@ -303,9 +303,10 @@ plugins:
     - {name: row_count_field, kind: string, description: 'Proof of a complete extract: a field that holds the number of rows.'}
     - {name: trust_end_of_input, kind: boolean, description: Replace without proof. Only for a file that is known to be whole.}
     - {name: allow_empty, kind: boolean, description: Let a complete but empty extract empty its destination.}
-    - {name: max_shrink, kind: decimal, description: 'The largest share of a destination that one run may remove, from 0 to 1.'}
+    - {name: max_shrink, kind: string, description: 'The largest share of a destination that one run may remove, from 0 to 1.'}
     - {name: streams, kind: object, description: 'For each stream by name, the settings in which it differs.'}
     - {name: dry_run, kind: boolean, description: Report what would change. Writes nothing and passes on no STATE.}
+    - {name: add_record_metadata, kind: boolean, description: 'Accepted, as other targets have it, and has no effect: no metadata is added, and `_sdc_deleted_at` always deletes.'}
     - {name: rejects_path, kind: string, description: 'File for rejected rows. Unset, it is `<target>.rejects.jsonl` in the working folder. An earlier file is renamed, never overwritten.'}
     - {name: stream_maps, kind: object}
     - {name: stream_map_config, kind: object}
@@ -331,19 +332,19 @@ plugins:
     - {name: sftp.directory, kind: string, description: 'The folder that the feed reads, such as `/<dataset>/inbound`.'}
     - {name: sftp.failed_directory, kind: string, description: 'Where the feed puts files that failed. Unset, it is `failed`, beside `directory`.'}
     - {name: sftp.rename, kind: boolean, description: 'Upload under a neutral name, then rename. Turn it off only for a server that refuses to rename; that needs `compression` or `pgp_public_key`.'}
-    - {name: sftp.timeout_seconds, kind: decimal, description: How long the server may stay silent.}
+    - {name: sftp.timeout_seconds, kind: string, description: How long the server may stay silent.}
     - {name: compression, kind: string, description: How to compress the files.}
     - {name: pgp_public_key, kind: string, description: 'Encrypt the files to this key: armoured text, or the path of a file.'}
     - {name: snapshot_dir, kind: string, description: 'Where to remember what was delivered: a lasting folder, or an fsspec URL such as `s3://bucket/path`. Needed for `sync`; with it, `replace` can guard against shrinking and can empty a segment.'}
-    - {name: lock_timeout_seconds, kind: decimal, description: How long to wait for another run that is using `snapshot_dir`.}
+    - {name: lock_timeout_seconds, kind: string, description: How long to wait for another run that is using `snapshot_dir`.}
     - {name: multiple_identities, kind: boolean, description: 'Whether the dataset uses the multiple identities system. If set, a mapping that the feed would ignore is an error.'}
     - {name: case_insensitive_identities, kind: array, description: The identities that the dataset compares ignoring case.}
     - {name: max_file_rows, kind: integer, description: Split a delta file above this many rows. A replace file is never split.}
-    - {name: max_file_mb, kind: decimal, description: 'Split a delta file above this size, before compression.'}
-    - {name: max_delay_seconds, kind: decimal, description: 'In `delta` mode, how long a STATE may wait on rows while the tap is still running. The rows are then delivered as a file.'}
+    - {name: max_file_mb, kind: string, description: 'Split a delta file above this size, before compression.'}
+    - {name: max_delay_seconds, kind: string, description: 'In `delta` mode, how long a STATE may wait on rows while the tap is still running. The rows are then delivered as a file.'}
     - {name: max_retries, kind: integer, description: Retries of a request that failed.}
-    - {name: retry_initial_seconds, kind: decimal, description: Wait before the first retry. It doubles with each one.}
-    - {name: retry_max_seconds, kind: decimal, description: Longest wait between retries.}
+    - {name: retry_initial_seconds, kind: string, description: Wait before the first retry. It doubles with each one.}
+    - {name: retry_max_seconds, kind: string, description: Longest wait between retries.}
     - {name: mode, kind: string, description: '`delta`: records are adds and removes. `replace`: records are whole segments. `sync`: the same, but only the changes are delivered.'}
     - {name: user_id_field, kind: string, description: The field for the `userId` column.}
     - {name: identities, kind: object, description: 'For the multiple identities system: each identity attribute and its field, as in `{"emailAddress": "email"}`.'}
@@ -352,7 +353,7 @@ plugins:
     - {name: segment_id_lookup, kind: object, description: 'The segment for each value of `segment_id_field`, as in `{"1001": "aB3dE"}`. A value that maps to null is left out; one that is not listed is rejected.'}
     - {name: update_type_field, kind: string, description: 'The field that says Add or Remove. Unset, it is `updateType`.'}
     - {name: update_type_lookup, kind: object, description: 'Your own values of `update_type_field`, as in `{"churned": "Remove"}`.'}
-    - {name: replace_every_days, kind: decimal, description: 'In `sync` mode, send a whole segment again after this long, as the feed can skip rows without telling anyone.'}
+    - {name: replace_every_days, kind: string, description: 'In `sync` mode, send a whole segment again after this long, as the feed can skip rows without telling anyone.'}
     - {name: validate_records, kind: boolean, description: Reject records that break their own SCHEMA.}
     - {name: fail_on_error, kind: boolean, description: Fail when more rows are rejected than `max_rejects`.}
     - {name: max_rejects, kind: string, description: 'Rejected rows to tolerate in a stream: a count, or a percentage such as "0.5%".'}
@@ -360,9 +361,10 @@ plugins:
     - {name: row_count_field, kind: string, description: 'Proof of a complete extract: a field that holds the number of rows.'}
     - {name: trust_end_of_input, kind: boolean, description: Replace without proof. Only for a file that is known to be whole.}
     - {name: allow_empty, kind: boolean, description: Let a complete but empty extract empty its destination.}
-    - {name: max_shrink, kind: decimal, description: 'The largest share of a destination that one run may remove, from 0 to 1.'}
+    - {name: max_shrink, kind: string, description: 'The largest share of a destination that one run may remove, from 0 to 1.'}
     - {name: streams, kind: object, description: 'For each stream by name, the settings in which it differs.'}
     - {name: dry_run, kind: boolean, description: Report what would change. Writes nothing and passes on no STATE.}
+    - {name: add_record_metadata, kind: boolean, description: 'Accepted, as other targets have it, and has no effect: no metadata is added, and `_sdc_deleted_at` always deletes.'}
     - {name: rejects_path, kind: string, description: 'File for rejected rows. Unset, it is `<target>.rejects.jsonl` in the working folder. An earlier file is renamed, never overwritten.'}
     - {name: stream_maps, kind: object}
     - {name: stream_map_config, kind: object}

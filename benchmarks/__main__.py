@@ -9,11 +9,15 @@ from pathlib import Path
 
 import click
 
+from benchmarks import under_meltano
 from benchmarks.against_peers import Comparisons
-from benchmarks.workspace import ROOT, Workspace
+from benchmarks.features import FEATURES
+from benchmarks.workspace import BIN, ROOT, Workspace
 from martech_sandbox.server import Sandbox
+from scripts.settings import PLUGINS
 
-_COMPARISONS = ("clicks", "de_rows", "leads", "upsert", "activities")
+_COMPARISONS = ("clicks", "de_rows", "leads", "upsert", "activities", "sync")
+_MOST_MEGABYTES = 300
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -41,8 +45,36 @@ def _compare(names: Iterable[str], wsdl: Path, exacttarget: Path | None) -> bool
             for ratio in getattr(Comparisons(work, box, wsdl, exacttarget), name)():
                 missed = ratio.times < ratio.goal
                 met = met and not missed
-                goal = f"{ratio.goal:g}{', missed' if missed else ''}"
-                _row(*ratio[:4], f"{ratio.times:.1f}", goal)
+                goal = f"{ratio.goal:.2g}{', missed' if missed else ''}"
+                _row(*ratio[:4], f"{ratio.times:.3g}", goal)
+    return met
+
+
+def _start_up() -> None:
+    _header("`--about`", "CPU s, best of 5")
+    with _fresh() as (work, _):
+        for plugin in PLUGINS:
+            cpu = min(work.run([BIN / plugin, "--about"]).cpu for _ in range(5))
+            _row(plugin, f"{cpu:.2f}")
+
+
+def _survey(names: Iterable[str]) -> bool:
+    _header("Job", "Size", "CPU s", "Peak MB", "Wall s", "Under Meltano, wall s")
+    met = True
+    for title, usual, build in (FEATURES[name] for name in names):
+        for size in (usual, 10 * usual):
+            with _fresh() as (work, box):
+                job = build(work, box, size)
+                job.reset()
+                job.check(run := job.run(work))
+                walls = ["", ""]
+                if not job.slow_reader:
+                    job.reset()
+                    job.check(managed := under_meltano.run(work, job))
+                    walls = [f"{run.wall:.1f}", f"{managed.wall:.1f}"]
+            met = met and run.megabytes < _MOST_MEGABYTES
+            used = (f"{run.cpu:.1f}", f"{run.megabytes:.0f}")
+            _row(title if size == usual else "", f"{size:,}", *used, *walls)
     return met
 
 
@@ -64,6 +96,10 @@ def main(only: tuple[str, ...], exacttarget: Path | None, wsdl: Path) -> None:
     met = True
     if names := chosen(_COMPARISONS):
         met &= _compare(names, wsdl, exacttarget)
+    if chosen(["start_up"]):
+        _start_up()
+    if names := chosen(FEATURES):
+        met &= _survey(names)
     sys.exit(0 if met else 1)
 
 

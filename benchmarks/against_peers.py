@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import trustme
 
-from benchmarks import data, peers
-from benchmarks.workspace import Measured, Workspace
+from benchmarks import data, features, peers
+from benchmarks.workspace import Command, Measured, Workspace
 from martech_sandbox.server import Sandbox
 from martech_sandbox.sfmc import Sfmc
 
@@ -84,7 +84,7 @@ class Comparisons:
             {"url": sfmc.url, **peers.credentials(sfmc), **settings}
         )
         script = peers.HERE / "stock_sdk.py"
-        command = [sys.executable, script, kind, "--config", config]
+        command: Command = [sys.executable, script, kind, "--config", config]
         return self.work.run(command, stdin, self._env)
 
     def _sfmc_peer(
@@ -195,3 +195,17 @@ class Comparisons:
             counts = (f"{mine} exports", peer, f"{other} exports")
             yield Ratio(job, *counts, times=other / mine, goal=other / 5)
             yield by_wall(f"{job}, 1 s a job", ours, peer, theirs, 10)
+
+    def sync(self) -> Iterator[Ratio]:
+        rows = 5_000_000
+        for build, what in (
+            (features.segment_first_sync, "first sync"),
+            (features.segment_sync, "sync, 1% changed,"),
+        ):
+            job = build(self.work, self.box, rows)
+            job.reset()
+            job.check(ours := job.run(self.work))
+            loop: Command = [sys.executable, peers.HERE / "plain_loop.py"]
+            theirs = self.work.run(loop, job.stdin)
+            title, peer = f"{what} of {rows:,} members", "a loop that only writes CSV"
+            yield per_cpu_second(title, rows, ours, peer, theirs, 1 / 3)

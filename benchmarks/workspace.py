@@ -15,6 +15,8 @@ import msgspec
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 Command = Sequence[str | Path]
+# Long enough for a tap that does not wait to have fetched all that there is.
+_SLOW_READER = '"$@" | { sleep 20; cat; }'
 
 
 @dataclass
@@ -29,17 +31,19 @@ class Measured:
             yield from map(msgspec.json.decode, lines)
 
     def records(self, stream: str | None = None) -> Iterator[dict[str, Any]]:
+        return (record for name, record in self._named() if stream in {None, name})
+
+    def _named(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """From Singer's messages or from Airbyte's, which wrap the same parts."""
         for message in self.messages():
-            if message["type"] == "RECORD":
-                airbyte = "stream" not in message
-                inner = message["record"] if airbyte else message
-                if stream in {None, inner["stream"]}:
-                    yield inner["data" if airbyte else "record"]
+            if message["type"] == "RECORD" and "stream" in message:
+                yield message["stream"], message["record"]
+            elif message["type"] == "RECORD":
+                yield message["record"]["stream"], message["record"]["data"]
 
     def expect_rows(self, count: int, *key: str) -> "Measured":
         """Refuse a figure for a run whose output is not complete."""
-        found = {tuple(record[name] for name in key) for record in self.records()}
+        found = {(name, *(row[field] for field in key)) for name, row in self._named()}
         if len(found) != count:
             raise AssertionError(f"{len(found):,} distinct rows, not {count:,}")
         return self
@@ -66,11 +70,21 @@ class Workspace:
         command: Command,
         stdin: Path | None = None,
         env: Mapping[str, str] | None = None,
+        *,
+        slow_reader: bool = False,
     ) -> Measured:
         out, log, report = map(self.path, ("stdout", "stderr", "report"))
-        meter = [sys.executable, "-S", Path(__file__).with_name("meter.py"), report]
+        meter: Command = [
+            sys.executable,
+            "-S",
+            Path(__file__).with_name("meter.py"),
+            report,
+        ]
+        if slow_reader:
+            meter = ["bash", "-o", "pipefail", "-c", _SLOW_READER, "-", *meter]
         # The peers would send loopback traffic to a proxy.
         clean = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()}
+        clean["XDG_CACHE_HOME"] = str(self.folder)
         with (
             Path(stdin or os.devnull).open("rb") as source,
             out.open("wb") as stdout,

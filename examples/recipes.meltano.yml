@@ -12,6 +12,7 @@ plugins:
   - name: tap-sfmc--warehouse
     inherit_from: tap-sfmc
     select: ['*.*']
+    load_schema: tap_sfmc
     config:
       streams: ['*_events', sends, de_customers]
       column_case: snake

@@ -37,6 +37,7 @@ class Project:
             "MELTANO_AUTO_INSTALL": "false",
             "MELTANO_CLI_DISABLE_VERSION_CHECK": "true",
             "NO_COLOR": "1",
+            "XDG_CACHE_HOME": str(folder / ".cache"),
             **settings,
         }
 

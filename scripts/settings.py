@@ -17,7 +17,6 @@ Schema = dict[str, Any]
 
 # The SDK documents these itself.
 _FROM_THE_SDK = re.compile(r"stream_map|faker_config|flattening_|batch_config")
-_MELTANO_KINDS = {"number": "decimal"}
 _WORDS = {"array": "list", "integer": "whole number", "string": "text"}
 
 
@@ -41,7 +40,7 @@ def walk(schema: Schema, prefix: str = "") -> Iterator[tuple[str, Schema, bool]]
 
 
 def _types(setting: Schema) -> list[str]:
-    found = []
+    found: list[str] = []
     for choice in setting.get("anyOf", [setting]):
         kind = choice.get("type", "string")
         found += [kind] if isinstance(kind, str) else kind
@@ -75,7 +74,8 @@ def _definitions(plugin: str) -> Iterator[Schema]:
         if "[]" in path or (ours and "properties" in setting):
             continue
         kinds = _types(setting)
-        kind = _MELTANO_KINDS.get(kinds[0], kinds[0]) if len(kinds) == 1 else "string"
+        # Meltano 4.4 crashes on a `decimal` from the environment. We read text too.
+        kind = kinds[0] if len(kinds) == 1 and kinds != ["number"] else "string"
         entry: Schema = {"name": path, "kind": kind}
         if setting.get("secret"):
             entry["sensitive"] = True

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from benchmarks.workspace import ROOT, Measured, Workspace
+from benchmarks.workspace import ROOT, Command, Measured, Workspace
 from martech_sandbox.marketo import Marketo
 from martech_sandbox.sfmc import Sfmc
 
@@ -28,7 +28,7 @@ def singer_marketo(
 ) -> Measured:
     """singer-io's tap-marketo. It needs at least 1 s between polls."""
     config = {"endpoint": "123-ABC-456", "start_date": start, "poll_interval": 1}
-    command = [
+    command: Command = [
         *(tool_python("singer-marketo"), HERE / "singer_marketo.py", marketo.url),
         *("--config", work.json(config | credentials(marketo))),
     ]
@@ -39,9 +39,9 @@ def singer_marketo(
 def airbyte_marketo(
     work: Workspace, marketo: Marketo, streams: Collection[str], start: str
 ) -> Measured:
-    python = [tool_python("airbyte-marketo"), HERE / "airbyte_marketo.py"]
+    python: Command = [tool_python("airbyte-marketo"), HERE / "airbyte_marketo.py"]
     settings = {"domain_url": marketo.url, "start_date": start}
-    config = ["--config", work.json(settings | credentials(marketo))]
+    config: Command = ["--config", work.json(settings | credentials(marketo))]
     found = work.run([*python, "discover", *config]).messages()
     (catalog,) = (m["catalog"] for m in found if m["type"] == "CATALOG")
     chosen = [
@@ -65,7 +65,7 @@ def exacttarget(
     # It has no setting for the address, but pastes this straight after `https://`.
     subdomain = sfmc.url.removeprefix("https://") + "/t"
     config = {"tenant_subdomain": subdomain, "start_date": start, **credentials(sfmc)}
-    command = [executable, "--config", work.json(config)]
+    command: Command = [executable, "--config", work.json(config)]
     env = {"REQUESTS_CA_BUNDLE": str(ca)}
     catalog = _select(work.run([*command, "--discover"], env=env), [stream])
     return work.run([*command, "--catalog", work.json(catalog)], env=env)

@@ -1,6 +1,6 @@
 """Seeded schedules of crashes and faults, over every tap and target.
 
-`SCHEDULES=1000` runs more of them, and `-k 'Events-407]'` runs one again.
+`SCHEDULES=1000` runs more of them, and `-k 'Events-400]'` runs one again.
 """
 
 import os
@@ -8,10 +8,22 @@ from random import Random
 
 import pytest
 
-from tests.campaign.jobs import JOBS
+from tests.campaign import de_jobs, segment_jobs, tap_jobs
 from tests.campaign.pipeline import Blow, Pipeline
 from tests.campaign.troubles import add_faults
 
+JOBS = [
+    tap_jobs.Events,
+    tap_jobs.Tables,
+    tap_jobs.Activities,
+    de_jobs.DeMirror,
+    de_jobs.KeylessMirror,
+    de_jobs.DeIncrements,
+    de_jobs.LeadsToDe,
+    segment_jobs.ListSync,
+    segment_jobs.DeReplace,
+    segment_jobs.LeadsDelta,
+]
 SCHEDULES = int(os.environ.get("SCHEDULES", 2 * len(JOBS)))
 TROUBLED_RUNS = 2
 
@@ -54,5 +66,5 @@ def test_no_row_is_lost_and_no_loss_exits_0(cli, sandbox, kind, seed):
 
     # Quotas reset, and every late row arrives.
     sandbox.clock.advance(hours=25)
-    assert run(None, request_timeout_seconds=3), "a run with no fault failed"
+    assert run(None, request_timeout_seconds=2), "a run with no fault failed"
     assert_delivered(job, excused=set())

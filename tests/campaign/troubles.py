@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Literal, get_args, get_origin
 
+from martech_sandbox.feed import Feed
 from martech_sandbox.marketo import Marketo
 from martech_sandbox.sfmc import Sfmc
 
@@ -43,6 +44,14 @@ _NETWORK = [
     ("http", "*", {"status": 200, "body": "<html>Down for maintenance</html>"}),
 ]
 _FAULTS = {
+    Feed: [
+        *(("drop", "[!j]*", {"processed": done}) for done in (True, False)),
+        ("drop", "rename", {"processed": True}),
+        ("stall", "[!j]*", {"seconds": 2}),
+        ("refuse", "[!j]*", {}),
+        ("lose", "write", {}),
+        ("lose", "rename", {}),
+    ],
     Sfmc: [
         *_NETWORK,
         ("throttle", "*", {}),
@@ -106,7 +115,7 @@ def add_faults(random, service):
         service.faults.add(
             kind,
             on,
-            after=random.randrange(12 if len(on) <= 5 else 3),
+            after=random.randrange(12 if on[0] in "*[" and on[-1] == "*" else 2),
             times=1 if kind == "stall" else random.choice([1, 1, 2, 3, 20]),
             **options,
         )

@@ -53,7 +53,7 @@ def postgres_server():
         options = f"-p {port} -h 127.0.0.1 -k {folder} -F"
         run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
         try:
-            yield f"postgresql://tester@127.0.0.1:{port}"
+            yield f"postgresql://tester:unchecked@127.0.0.1:{port}"
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
 

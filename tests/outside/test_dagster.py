@@ -8,6 +8,7 @@ from datetime import timedelta
 from tests.support import needs
 
 EXAMPLE = needs.ROOT / "examples" / "dagster"
+TARGET_JSONL = needs.ROOT / ".meltano/loaders/target-jsonl/venv/bin"
 
 
 def test_partitions_cover_every_event_within_the_tenants_limit(project, sandbox, sfmc):
@@ -27,11 +28,13 @@ def test_partitions_cover_every_event_within_the_tenants_limit(project, sandbox,
         "DAGSTER_HOME": str(home),
         "BACKFILL_FROM": f"{first:%Y-%m-%d}",
         "BACKFILL_UNITS": "100,200",
+        "TAP_SFMC_CLIENT_ID": sfmc.client_id,
+        "TAP_SFMC_CLIENT_SECRET": sfmc.client_secret,
+        "PATH": f"{project.env['PATH']}:{TARGET_JSONL}",
     }
     dagster = needs.tool("dagster") / "dagster"
-    # Each makes its tables at its first use, which must not happen four times at once.
+    # It makes its tables at its first use, which must not happen four times at once.
     subprocess.run([dagster, "instance", "migrate"], env=env, check=True)
-    assert project.meltano("state", "list").returncode == 0
 
     command = [dagster, "asset", "materialize", "-f", EXAMPLE / "backfill.py"]
     workers = [
@@ -50,4 +53,5 @@ def test_partitions_cover_every_event_within_the_tenants_limit(project, sandbox,
     keys = {(row["_sdc_account_id"], row["_sdc_event_key"]) for row in rows}
     assert len(rows) == len(keys) == 600
     assert 2 <= sfmc.calls.most_in_flight <= 4
-    assert len(project.meltano("state", "list").stdout.split()) == 4
+    states = project.folder.glob("output/backfill/*/state.jsonl")
+    assert sum("read_until" in file.read_text() for file in states) == 4

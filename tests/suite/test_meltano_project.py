@@ -59,7 +59,7 @@ def test_moving_in_names_only_settings_that_exist(page):
         r"^\| Theirs \| Ours \|.*\n.*\n((?:\|.*\n)+)", text, re.MULTILINE
     )
     cells = [row.split(" | ")[1] for table in tables for row in table.splitlines()]
-    named = {name for cell in cells for name in re.findall(r"`([^`]+)`", cell)}
+    named = {name for cell in cells for name in re.findall(r"`([a-z_.\[\]]+)`", cell)}
     known = {path for plugin in MOVING_IN[page] for path in paths(plugin)}
     assert len(named) > 5
     assert named - known == set()

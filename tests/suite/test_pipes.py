@@ -38,12 +38,15 @@ def shell_pipe(cli, tap, tap_config, target, target_config):
     """As docs/extracting.md has it: the target's output is the next run's state."""
     for name, config in {"tap": tap_config, "target": target_config}.items():
         (cli.folder / f"{name}.json").write_text(json.dumps(config))
-    script = f"""set -eo pipefail; touch state.json
-        {BIN / tap} --config tap.json --state state.json |
-            {BIN / target} --config target.json > next-state.json
-        mv next-state.json state.json"""
+    script = f"""set -eo pipefail; touch state.jsonl
+        {BIN / tap} --config tap.json --state state.jsonl |
+            {BIN / target} --config target.json >> state.jsonl"""
     done = subprocess.run(
-        ["bash", "-c", script], cwd=cli.folder, capture_output=True, check=False
+        ["bash", "-c", script],
+        cwd=cli.folder,
+        env=cli.env,
+        capture_output=True,
+        check=False,
     )
     return Run(done.returncode, done.stdout, done.stderr.decode()).expect(0)
 

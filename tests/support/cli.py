@@ -112,7 +112,10 @@ class Run:
 class Cli:
     def __init__(self, folder):
         self.folder = folder
-        self.env = os.environ | {"MARTECH_SHOW_ERRORS": "1"}
+        self.env = os.environ | {
+            "MARTECH_SHOW_ERRORS": "1",
+            "XDG_CACHE_HOME": str(folder / ".cache"),
+        }
         self._numbers = itertools.count()
         self._started = []
 

@@ -69,6 +69,11 @@ def target_settings(
             "Report what would change. Writes nothing and passes on no STATE.",
             default=False,
         ),
+        "add_record_metadata": setting(
+            "boolean",
+            "Accepted, as other targets have it, and has no effect: no metadata is "
+            "added, and `_sdc_deleted_at` always deletes.",
+        ),
         "rejects_path": setting(
             "string",
             "File for rejected rows. Unset, it is `<target>.rejects.jsonl` in the "

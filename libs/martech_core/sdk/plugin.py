@@ -97,6 +97,8 @@ class MartechPlugin(PluginBase):
     ) -> _ConfigInput:
         # The SDK fails with a traceback on a BOM, or on a number that is not one.
         redact_logs()
+        # It would also say that it skips the environment, which is read below.
+        cls.logger.addFilter(lambda line: "Skipping parse of env" not in str(line.msg))
         config: dict[str, Any] = {}
         with cls.reporting():
             for path in value:

@@ -1,0 +1,131 @@
+"""Taps alone, whose rows count once a STATE has vouched for them."""
+
+from datetime import timedelta
+
+from martech_sandbox.marketo import Marketo
+from martech_sandbox.sfmc import Sfmc
+from tests.campaign.jobs import Job
+
+
+class Collected(Job):
+    """A tap alone. Its rows are upserted by the keys that `identify` gives."""
+
+    def __init__(self, *args):
+        self.rows = set()
+        super().__init__(*args)
+
+    def keep(self, records):
+        self.rows |= {self.identify(one["stream"], one["record"]) for one in records}
+
+    def destination(self):
+        return self.rows
+
+
+class Events(Collected):
+    def set_up(self):
+        self.sfmc = self.serve(Sfmc)
+        self.sfmc.add_unit(200, "Child")
+        self._late, self._all = set(), set()
+        for mid in (100, 200):
+            bursts = self.random.choice([0, 1, 5])
+            count = self.random.choice([0, 40, 400])
+            made = self.sfmc.generate.events(
+                "ClickEvent", count, bursts=bursts, mid=mid
+            )
+            self._all |= {(mid, event["SubscriberKey"]) for event in made}
+
+    def change(self):
+        now = self.box.clock.now()
+        for hours in (0, 0, 3, 20):
+            name = f"new-{len(self._all)}"
+            event = {"SendID": 1, "SubscriberKey": name, "EventDate": now}
+            visible = now + timedelta(hours=hours)
+            self.sfmc.add("ClickEvent", [event], visible_at=visible)
+            self._all.add((100, name))
+            if hours:
+                self._late.add((100, name))
+
+    def tap(self, **settings):
+        settings |= {"streams": ["click_events"], "account_ids": [100, 200]}
+        return "tap-sfmc", self.sfmc_config(self.sfmc, page_size=20, **settings)
+
+    def identify(self, stream, record):
+        return record["_sdc_account_id"], record["SubscriberKey"]
+
+    def source(self):
+        return self._all
+
+    def late(self):
+        return self._late
+
+
+class Tables(Collected):
+    usual_calls = 60
+    KEYS = (
+        ("de_web_log", "Id"),
+        ("de_orders", "Id"),
+        ("subscribers", "SubscriberKey"),
+        ("contacts", "ContactKey"),
+        ("campaigns", "name"),
+        ("assets", "name"),
+        ("sends", "ID"),
+    )
+
+    def set_up(self):
+        self.sfmc = self.serve(Sfmc)
+        self.sfmc.populate(90)
+
+    def change(self):
+        for de in map(self.sfmc.de, ("WebLog", "Orders")):
+            de.put([{"Id": len(de) + 1}])
+
+    def tap(self, **settings):
+        settings |= {"streams": list(dict(self.KEYS)), "contact_page_size": 25}
+        return "tap-sfmc", self.sfmc_config(self.sfmc, page_size=10, **settings)
+
+    def identify(self, stream, record):
+        return stream, record[dict(self.KEYS)[stream]]
+
+    def source(self):
+        sfmc = self.sfmc
+        tables = {
+            "de_web_log": sfmc.de("WebLog").rows(),
+            "de_orders": sfmc.de("Orders").rows(),
+            "subscribers": sfmc.objects("Subscriber"),
+            "contacts": [
+                {"ContactKey": row["Contact Key"]}
+                for row in sfmc.attribute_set("Contact").rows()
+            ],
+            "campaigns": sfmc.objects("campaigns"),
+            "assets": sfmc.objects("assets"),
+            "sends": sfmc.objects("Send"),
+        }
+        return {self.identify(n, row) for n, rows in tables.items() for row in rows}
+
+
+class Activities(Collected):
+    def set_up(self):
+        self.marketo = self.serve(Marketo)
+        self.marketo.generate_leads(10)
+        self.types = self.marketo.generate_activities(300, types=4, start=self.start)
+        self._late = set()
+
+    def change(self):
+        for hours in (0, 0, 3, 20):
+            visible = self.box.clock.now() + timedelta(hours=hours)
+            kind = self.random.choice(self.types)
+            made = self.marketo.activities.add(kind, 1, visible_at=visible)
+            if hours:
+                self._late.add(made.guid)
+
+    def tap(self, **settings):
+        return "tap-marketo", self.marketo_config(streams=["activities"], **settings)
+
+    def identify(self, stream, record):
+        return record["marketoGUID"]
+
+    def source(self):
+        return {one.guid for one in self.marketo.activities.visible(*self.types)}
+
+    def late(self):
+        return self._late
