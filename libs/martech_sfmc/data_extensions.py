@@ -35,7 +35,7 @@ _SHARED_FOLDERS = (
     "shared_salesforcedataextension",
     "synchronizeddataextension",
 )
-_PAGE_BYTES = 8 * 2**20
+_PAGE_BYTES = 7 * 2**20
 
 
 @dataclass(frozen=True, slots=True)

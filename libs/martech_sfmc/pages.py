@@ -6,7 +6,7 @@ page with anything else in it goes to the parser whole.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
@@ -55,7 +55,8 @@ def read_page(
     def read_all(message: Element) -> tuple[T, TextColumns]:
         frame = read_frame(message)
         results = message.iterchildren(f"{NS}Results")
-        return frame, _by_column(names, [row_values(one, names) for one in results])
+        values = [value for one in results for value in row_values(one, names)]
+        return frame, _by_column(names, values, len(names))
 
     with parsing:
         if len(body) >= SMALLEST_SCANNED and (scanned := scan(body, names)):
@@ -72,7 +73,9 @@ def scan(body: bytes, names: Sequence[str]) -> tuple[bytes, TextColumns] | None:
         return None
     try:
         _check_frame(body[:start], body[end:])
-        columns = _by_column(names, _rows(text, start, end, tuple(names)))
+        columns = _by_column(
+            names, _values(text, start, end, (*names,)), len(names) + 1
+        )
         escaped = "&" in text or not text.isascii()
         for name in names if escaped else ():
             columns[name] = _decoded(columns[name])
@@ -94,13 +97,14 @@ def _check_frame(head: bytes, tail: bytes) -> None:
         raise _Irregular
 
 
-def _rows(text: str, at: int, end: int, names: tuple[str, ...]) -> list[Any]:
-    rows = []
+def _values(text: str, at: int, end: int, names: tuple[str, ...]) -> list[Any]:
+    """Each result's groups, one after another."""
+    values: list[Any] = []
     layouts = [_learn(text, at, names)]
     match, groups = layouts[0]
     while at < end:
         if found := match(text, at):
-            rows.append(found.group(*groups))
+            values += found.group(*groups)
             at = found.end()
         elif known := next((one for one in layouts if one.match(text, at)), None):
             match, groups = known
@@ -108,7 +112,7 @@ def _rows(text: str, at: int, end: int, names: tuple[str, ...]) -> list[Any]:
             layouts.append(_learn(text, at, names))
         else:
             raise _Irregular
-    return rows
+    return values
 
 
 def _learn(text: str, at: int, names: tuple[str, ...]) -> _Layout:
@@ -156,9 +160,8 @@ def _only(result: Element, names: Sequence[str]) -> list[Any]:
     return row_values(result, names)
 
 
-def _by_column(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> TextColumns:
-    columns = map(list, zip(*rows, strict=True))
-    return {name: next(columns, []) for name in names}
+def _by_column(names: Sequence[str], values: list[Any], width: int) -> TextColumns:
+    return {name: values[at::width] for at, name in enumerate(names)}
 
 
 def _decoded(column: list[str | None]) -> list[Any]:

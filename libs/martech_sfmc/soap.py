@@ -15,7 +15,7 @@ from martech_core.errors import (
     Uncertain,
 )
 from martech_core.net.answer import Answer
-from martech_core.net.http import Repeat
+from martech_core.net.retry import Repeat
 from martech_sfmc.answers import NS, Element, plain, read_message
 from martech_sfmc.auth import Unit
 from martech_sfmc.envelopes import Filter, envelope, message
@@ -30,6 +30,10 @@ _TIMEOUT = re.compile(r"time[d ]*out", re.IGNORECASE)
 _PASSING = re.compile(r"ContinueRequest|deadlock", re.IGNORECASE)
 
 
+class PageTooLarge(TimedOut):
+    """The answer would take too much memory. Ask for fewer rows at a time."""
+
+
 class StatusError(ServiceError):
     """An `Error:` status, which arrives on HTTP 200."""
 
@@ -41,6 +45,11 @@ class StatusError(ServiceError):
         self.properties = (
             [name.strip() for name in named[1].split(",")] if named else []
         )
+
+
+class NotPermitted(StatusError, Unavailable):
+    def __str__(self) -> str:
+        return f"{super().__str__()} Check the package's scopes, and what is shared."
 
 
 def call(
@@ -75,6 +84,7 @@ def _exchange(
     what: str,
     repeat: Repeat,
     once: bool = False,
+    most_bytes: int | None = None,
 ) -> T:
     """With `once`, a request that has had any answer is not sent again."""
     url = f"{unit.url('soap')}/Service.asmx"
@@ -97,6 +107,8 @@ def _exchange(
             if answer.status == 500:
                 read_message(answer.body, lambda found: _unless_fault(found, what))
             answer.require_ok()
+            if most_bytes and answer.body_within(most_bytes) is None:
+                raise PageTooLarge(f"a page is over {most_bytes >> 20} MiB")
             return read(answer.body)
         except TokenRefused as refusal:
             if "expired" not in str(refusal).lower():
@@ -140,8 +152,10 @@ class Cursor:
         page_rows: int = PAGE_ROWS,
         all_units: bool = False,
         repeat: Repeat = Repeat.ALWAYS,
+        most_bytes: int | None = None,
     ) -> None:
-        """`repeat` is for the first page."""
+        """`repeat` is for the first page. `most_bytes` may raise `PageTooLarge`."""
+        self._most_bytes = most_bytes
         self._unit = unit
         self._what = f"Retrieve {object_type}"
         self._repeat = repeat
@@ -179,6 +193,7 @@ class Cursor:
             repeat=Repeat.IF_REFUSED if request_id else self._repeat,
             # Whether a refusal leaves the cursor in place is not documented.
             once=bool(request_id),
+            most_bytes=self._most_bytes,
         )
 
     def _status(self, answered: Element) -> tuple[bool, str | None]:
@@ -191,6 +206,8 @@ class Cursor:
     def _error(self, status: str) -> ServiceError:
         if _UNKNOWN_PROPERTIES.search(status):
             return StatusError(self._what, status)
+        if "Permission Failed" in status:
+            return NotPermitted(self._what, status)
         if _TIMEOUT.search(status):
             return TimedOut(status)
         return (

@@ -1,7 +1,8 @@
 """What every stream does: read each business unit, under a bookmark of its own."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import override
@@ -151,16 +152,20 @@ class Share:
         self.stream.emit(self._with_unit(page))
 
     def stage(self, pages: Iterable[Columns]) -> Staged:
-        return self.stream.stage(self._released(pages))
+        with closing(self._few_at_once(iter(pages))) as limited:
+            return self.stream.stage(limited)
 
-    def _released(self, pages: Iterable[Columns]) -> Iterator[Columns]:
-        for page in pages:
-            yield self._with_unit(page)
-            # Every loop that the page came through still refers to it, and would keep
-            # its values in memory until the next one has arrived.
-            for column in page.values.values():
-                if isinstance(column, list):
-                    column.clear()
+    def _few_at_once(self, pages: Iterator[Columns]) -> Generator[Columns, None, None]:
+        """Each stream has several threads, and a page apiece would fill the memory."""
+        while True:
+            with self.stream.tap.pages_in_hand:
+                if (page := next(pages, None)) is None:
+                    return
+                yield self._with_unit(page)
+                # Every loop that the page came through still refers to it.
+                for column in page.values.values():
+                    if isinstance(column, list):
+                        column.clear()
 
     def _with_unit(self, page: Columns) -> Columns:
         return Columns({**page.values, ACCOUNT: [self.mid] * len(page)})

@@ -1,5 +1,6 @@
 """The tap: its settings, its streams and its checks."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -13,13 +14,13 @@ from tap_sfmc.accounts import Account, Accounts
 from tap_sfmc.settings import config_schema
 from tap_sfmc.stream import SfmcStream
 from tap_sfmc.streams.assets import ASSET_STREAMS, AssetStream
-from tap_sfmc.streams.collections import COLLECTIONS, CollectionStream
 from tap_sfmc.streams.contacts import attribute_set_family, contact_stream
 from tap_sfmc.streams.custom import custom_families
 from tap_sfmc.streams.de_discovery import Discovery
 from tap_sfmc.streams.events import EVENTS, EventStream
 from tap_sfmc.streams.named_sends import NamedSends
 from tap_sfmc.streams.objects import OBJECTS, ObjectStream
+from tap_sfmc.streams.rest_collections import COLLECTIONS, CollectionStream
 from tap_sfmc.streams.subscribers import SubscriberStream
 from tap_sfmc.values import Values
 
@@ -37,6 +38,8 @@ class TapSfmc(MartechTap):
         tenant = Tenant(config, self.http)
         self.accounts = Accounts(tenant)
         self.values = Values(tenant.time, config.get("row_date_format"))
+        #: Held from asking for a page until it is on disk.
+        self.pages_in_hand = threading.Semaphore(config["max_concurrency"] + 1)
         self.named_sends = None
         if name := config.get("email_name"):
             self.named_sends = NamedSends(
@@ -69,8 +72,18 @@ class TapSfmc(MartechTap):
         ]
 
     @override
+    def check(self) -> Iterator[Finding]:
+        for finding in super().check():
+            table = self._data_extensions.found.get(finding.what)
+            yield (
+                finding._replace(detail=table.outline())
+                if table and finding.ok
+                else finding
+            )
+
+    @override
     def check_connection(self) -> Iterator[Finding]:
-        found = attempt("Business units", self._list_units)
+        found = attempt("Credentials and business units", self._list_units)
         yield found
         for account in self.accounts.chosen() if found.ok else ():
             yield attempt(f"Sign in to {account.mid}", partial(_scopes_of, account))

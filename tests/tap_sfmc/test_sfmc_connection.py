@@ -3,7 +3,7 @@
 import pytest
 
 from martech_sandbox.sfmc import Column
-from tests.tap_sfmc.support import ACCOUNT, completed
+from tests.tap_sfmc.support import ACCOUNT, completed, names
 
 
 @pytest.mark.parametrize("needs_legacy_token", [True, False])
@@ -16,6 +16,12 @@ def test_a_legacy_package_reads_by_soap_and_rest(tap, sfmc, needs_legacy_token):
 
     assert completed(run) == {"campaigns": 1, "de_people": 2}
     assert {row[ACCOUNT] for row in run.records()} == {100}
+
+
+def test_discovery_goes_on_without_what_the_package_may_not_see(tap, sfmc):
+    sfmc.scopes = {"tracking_events_read"}
+
+    assert "click_events" in names(tap.discover(auth_type="v1"))
 
 
 def test_a_refused_secret_is_tried_once_and_expiry_is_mentioned(tap, sfmc):
@@ -67,7 +73,7 @@ def test_check_and_preview_are_cheap_and_move_no_state(tap, sfmc):
     preview = tap.run("de_big", "click_events", "contacts", args=["--preview"])
 
     assert b"FIX" not in check.stdout
-    assert b"de_customers" in check.stdout
+    assert b"'Customers': 8 columns, key SubscriberKey, read whole" in check.stdout
     assert preview.stdout.count(b": first rows") == 3
     assert b"STATE" not in preview.stdout
     assert preview.stdout.count(b"C00000") == 20

@@ -197,6 +197,17 @@ def test_a_wide_table_is_read_in_smaller_pages(tap, sfmc):
     assert sfmc.calls.count(ROWS) > 1
 
 
+def test_long_text_is_read_in_smaller_pages_wherever_it_begins(tap, sfmc):
+    texts = ["short"] * 100 + ["x" * 110_000] * 100
+    columns = [Column("Id", "Number", key=True), Column("Html")]
+    sfmc.add_de("Mail", columns, ({"Id": n, "Html": t} for n, t in enumerate(texts)))
+
+    run = tap.run("de_mail", page_size=100)
+
+    assert [row["Html"] for row in run.records()] == texts
+    assert "over 10 MiB" in run.stderr
+
+
 @pytest.mark.skipif(not Path("/proc").is_dir(), reason="reads Linux's /proc")
 def test_memory_does_not_grow_with_the_rows(tap, sfmc, cli):
     def peak(key, rows):

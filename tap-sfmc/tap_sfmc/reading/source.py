@@ -13,12 +13,14 @@ from martech_core.times import to_datetime
 from martech_sfmc.answers import fold
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.pages import TextColumns
-from martech_sfmc.soap import PAGE_ROWS, Cursor, StatusError
+from martech_sfmc.soap import PAGE_ROWS, Cursor, PageTooLarge, StatusError
 from tap_sfmc.fields import Field, Kind
 from tap_sfmc.keys import never_null
 from tap_sfmc.stream import EARLIEST, Share
 
 logger = logging.getLogger(__name__)
+
+_LARGEST_PAGE = 10 * 2**20
 
 
 @dataclass
@@ -62,31 +64,34 @@ class Source:
         self._refused: set[str] = set()
 
     def pages(
-        self,
-        only: Filter | None = None,
-        *,
-        rows: int | None = None,
-        repeat: Repeat = Repeat.UNLESS_TIMED_OUT,
+        self, only: Filter | None = None, rows: int = PAGE_ROWS
     ) -> Iterator[Page]:
         """One cursor. A lost page raises `Uncertain`: start again."""
-        size = min(rows or self.page_rows, self.page_rows)
-        cursor, texts, rest = self._open(only, size, repeat)
-        finish = self.finisher()
+        finish, begun = self.finisher(), False
         while True:
-            blank = len(next(iter(texts.values())))
-            # In place, so that nothing holds on to the text.
-            named = {
-                name: texts.get(field.asked) or [None] * blank
-                for name, field in self.fields.items()
-            }
-            texts.clear()
-            yield Page(finish(named), cursor.more)
-            if not cursor.more:
+            size = min(rows, self.page_rows)
+            asked = [f for f in self.fields.values() if f.name not in self._refused]
+            cursor = self._cursor(asked, only, size)
+            try:
+                for texts in cursor.columns([field.asked for field in asked]):
+                    begun = True
+                    yield Page(finish(self._by_field(texts)), cursor.more)
+            except PageTooLarge:
+                # Not in this cursor: what a change of size does to one is not known.
+                self.page_rows = min(self.page_rows, max(1, size // 4))
+                if begun:
+                    raise
+            except StatusError as error:
+                named = set(map(fold, error.properties))
+                refused = {f.name for f in asked if fold(f.asked) in named}
+                if begun or not refused or not refused.issubset(self._optional):
+                    raise
+                self._do_without(refused)
+            else:
                 return
-            texts = next(rest)
 
     def first(self, only: Filter | None = None, rows: int | None = None) -> Page:
-        return next(self.pages(only, rows=rows))
+        return next(self.pages(only, rows or PAGE_ROWS))
 
     def staged(self, only: Filter | None, refine: Refine = unchanged) -> Staged:
         """All of one cursor. It waits on disk, so that a new start repeats no row."""
@@ -128,30 +133,30 @@ class Source:
                 columns[name] = never_null(field, columns[name])
         return columns
 
-    def _open(
-        self, only: Filter | None, size: int, repeat: Repeat
-    ) -> tuple[Cursor, TextColumns, Iterator[TextColumns]]:
-        while True:
-            asked = [f for f in self.fields.values() if f.name not in self._refused]
-            cursor = Cursor(
-                self.share.unit,
-                self._object_type,
-                # Profile attributes come with a subscriber's ID, and only so.
-                [field.asked for field in asked if field.kind is not Kind.PAIRS],
-                only,
-                page_rows=size,
-                all_units=self._all_units,
-                repeat=repeat,
-            )
-            pages = cursor.columns([field.asked for field in asked])
-            try:
-                return cursor, next(pages), pages
-            except StatusError as error:
-                named = set(map(fold, error.properties))
-                refused = {f.name for f in asked if fold(f.asked) in named}
-                if not refused or not refused.issubset(self._optional):
-                    raise
-                self._do_without(refused)
+    def _cursor(
+        self, fields: Sequence[Field], only: Filter | None, rows: int
+    ) -> Cursor:
+        return Cursor(
+            self.share.unit,
+            self._object_type,
+            # Profile attributes come with a subscriber's ID, and only so.
+            [field.asked for field in fields if field.kind is not Kind.PAIRS],
+            only,
+            page_rows=rows,
+            all_units=self._all_units,
+            repeat=Repeat.UNLESS_TIMED_OUT,
+            most_bytes=_LARGEST_PAGE if rows > 1 else None,
+        )
+
+    def _by_field(self, texts: TextColumns) -> TextColumns:
+        rows = len(next(iter(texts.values())))
+        fields = self.fields.values()
+        named = {
+            field.name: texts.get(field.asked) or [None] * rows for field in fields
+        }
+        # The cursor still refers to it.
+        texts.clear()
+        return named
 
     def _do_without(self, names: set[str]) -> None:
         if new := names - self._refused:

@@ -104,7 +104,7 @@ class WholeRead:
 
         def pages() -> Iterator[Columns]:
             self._rows = 0
-            for page in source.pages(rows=SAMPLE_ROWS if large else None):
+            for page in source.pages(rows=SAMPLE_ROWS if large else source.page_rows):
                 self._rows += len(page)
                 numbers.extend(ranges.numbers(page)[-1:])
                 if page.more and (large or self._rows >= few):

@@ -63,6 +63,8 @@ def read_by_date(
     """Read what is due of `period`, and keep `mark` up to date."""
     stream, http = source.stream, source.http
     bookmark = Bookmark.load(mark, start=period.start, lookback=stream.lookback)
+    # A reload that was broken off is stale once the changes since have been read.
+    mark.pop("resume", None)
     spans = bookmark.due(now, period.end)
     days = stream.config.get("max_window_days", 0)
     bounded = days and bookmark.settled_until > EARLIEST

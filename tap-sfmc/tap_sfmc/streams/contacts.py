@@ -1,5 +1,6 @@
 """Contacts, and the attribute sets of Contact Builder."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,7 @@ _CONTACT = (
 )
 _DOCUMENTED_PAGE = 50
 # Each value comes wrapped in a hundred bytes.
-_PAGE_VALUES = 40_000
+_PAGE_VALUES = 25_000
 
 
 class _Value(msgspec.Struct, gc=False):
@@ -91,7 +92,10 @@ def _discover(tap: "TapSfmc") -> list["SetStream"]:
 
 def _definitions(account: Account, number: int) -> Listing:
     path = "contacts/v1/attributeSetDefinitions"
-    return listing(get(account.unit, path, {"$page": number}), number)
+    try:
+        return listing(get(account.unit, path, {"$page": number}), number)
+    except NotFound as error:
+        raise Unavailable(f"{error} This unit has no Contact Builder.") from None
 
 
 def _name(definition: Mapping[str, Any]) -> str:
@@ -204,7 +208,7 @@ def _read_rows(answer: Answer) -> dict[str, Any]:
         raise Uncertain("the answer is not a page of an attribute set") from None
     items = [
         {
-            one.name: (one.value or None)
+            sys.intern(one.name): (one.value or None)
             if type(one.value) is str or one.value is None
             else str(one.value)
             for one in row.values

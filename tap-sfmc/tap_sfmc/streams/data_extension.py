@@ -92,6 +92,11 @@ class DataExtensionStream(SfmcStream):
             )
         return field
 
+    def outline(self) -> str:
+        how = f"by {self.replication_key}" if self.incremental else "whole"
+        keys = ", ".join(self.key_names)
+        return f"{self._title}: {len(self.declared)} columns, key {keys}, read {how}"
+
     @override
     def accounts(self) -> Sequence[Account]:
         return [member.table.account for member in self._members.values()]

@@ -36,6 +36,8 @@ class Discovery:
             _checked(entry, tap.config)
             for entry in tap.config.get("data_extensions", ())
         ]
+        #: By name, once they have been discovered.
+        self.found: dict[str, DataExtensionStream] = {}
         self._problems: list[str] = []
         self._about_parent = ""
 
@@ -50,7 +52,7 @@ class Discovery:
         return []
 
     def _streams(self) -> list[DataExtensionStream]:
-        self._problems = []
+        self.found, self._problems = {}, []
         selection = self._tap.selection
         sources = selection.sources(_NAMES[0])
         groups = self._from_catalog(sources) if sources else _named(self._reach())
@@ -61,18 +63,19 @@ class Discovery:
                 self._missing(f"for the stream {name}", did_you_mean(name, groups))
         wanted = [name for name in options if selection.wants(name, by_default=True)]
         columns = list_columns(table for name in wanted for table in groups[name])
-        streams = []
         for name in wanted:
             members = [Member(table, columns[table]) for table in groups[name]]
             if not all(member.columns for member in members):
-                logger.warning("%s: Marketing Cloud lists no columns for it.", name)
+                # One odd table must not stop the discovery of all the others.
+                report = self._problems.append if options[name] else logger.warning
+                report(f"Marketing Cloud lists no columns for {name}.")
                 continue
             try:
                 chosen = {**self._chosen_in_catalog(name), **options[name]}
-                streams.append(DataExtensionStream(self._tap, name, members, chosen))
+                self.found[name] = DataExtensionStream(self._tap, name, members, chosen)
             except ConfigError as error:
                 self._problems.append(str(error))
-        return streams
+        return list(self.found.values())
 
     def _chosen_in_catalog(self, name: str) -> Entry:
         entry = (self._tap.selection.entries or {}).get(name, {})
