@@ -182,6 +182,13 @@ def test_lead_changes_name_the_field_and_both_values(tap, marketo):
     assert ids(tap("lead_changes", state=first.state), key="newValue") == ["5"]
 
 
+def test_a_busy_log_costs_little_more_than_its_pages(tap, marketo):
+    for number in range(1, 6001):
+        marketo.activities.add(37, number, at=tap.ago(seconds=100 * number))
+    assert ids(tap("deleted_leads"), key="leadId") == list(range(1, 6001))
+    assert marketo.calls.count("activities.*") < 1.5 * 6000 / 300 + 10
+
+
 def test_a_bookmark_older_than_deletions_are_kept_is_warned_of(tap, marketo):
     marketo.leads.delete(marketo.leads.add(at=tap.ago(9)), at=tap.ago(2))
     state = {"bookmarks": {"deleted_leads": {"read_until": tap.ago(20)}}}

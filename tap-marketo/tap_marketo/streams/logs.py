@@ -45,7 +45,8 @@ def read_logs(
     size = api.limits.page_size
     # Several queries have several first pages, which say nothing of the density.
     sizer = Sizer(_PAGES_PER_WINDOW * size, page_rows=size if len(logs) == 1 else None)
-    workers = stream.config["max_concurrency"]
+    # More workers mean more windows, and each costs a token and a page past its end.
+    workers = min(2, stream.config["max_concurrency"])
     engine = WindowEngine(fetch, sizer, workers, api.http.retry, stream.name)
     total, done = sum(span.length for span in spans), 0
     for window, read in engine.read(spans):
