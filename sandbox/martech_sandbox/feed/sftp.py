@@ -5,7 +5,8 @@ import hashlib
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import asyncssh
 from cryptography.hazmat.primitives import serialization
@@ -35,6 +36,7 @@ class SftpServer:
         self.key = host_key(seed)
         self.port = 0
         self.connections: set[asyncssh.SSHServerConnection] = set()
+        self.open_files: WeakSet[IO[bytes]] = WeakSet()
 
     async def start(self, port: int) -> None:
         self._listener = await asyncssh.listen(
@@ -45,7 +47,7 @@ class SftpServer:
             reuse_address=True,
             server_host_keys=[self.key],
             server_factory=partial(_Login, self),
-            sftp_factory=partial(_Files, self.feed),
+            sftp_factory=partial(_Files, self),
             allow_pty=False,
             agent_forwarding=False,
         )
@@ -56,6 +58,9 @@ class SftpServer:
         for connection in list(self.connections):
             connection.abort()
         await self._listener.wait_closed()
+        # A session that is stalled never gets to close its own.
+        for file in self.open_files:
+            file.close()
 
 
 async def _answer(
@@ -117,13 +122,21 @@ class _Login(asyncssh.SSHServer):
 
 
 class _Files(asyncssh.SFTPServer):
-    def __init__(self, feed: "Feed", channel: asyncssh.SSHServerChannel[bytes]) -> None:
+    def __init__(
+        self, server: SftpServer, channel: asyncssh.SSHServerChannel[bytes]
+    ) -> None:
+        feed, self._open_files = server.feed, server.open_files
         super().__init__(channel, chroot=os.fsencode(feed.folder))
         self._feed = feed
         self._call = partial(_answer, feed, channel.get_connection())
 
-    def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> Any:
-        return self._call("open", path, partial(super().open, path, pflags, attrs))
+    async def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> Any:
+        file = await self._call(
+            "open", path, partial(super().open, path, pflags, attrs)
+        )
+        if file:
+            self._open_files.add(file)
+        return file
 
     def write(self, file_obj: Any, offset: int, data: bytes) -> Any:
         def write() -> int:

@@ -1,0 +1,99 @@
+"""Names, stamps, compression and encryption."""
+
+import re
+import subprocess
+import tempfile
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support import needs
+from tests.target_segment_etl.support import BY_FIELD, BY_ID, A, grouped, users
+
+STAMP = "%Y-%m-%d_%H-%M-%S"
+
+
+def stamp(path):
+    (text,) = re.fullmatch(
+        r"segment-(?:delta|replace)-(.{19})\.csv", path.name
+    ).groups()
+    return datetime.strptime(text, STAMP).replace(tzinfo=UTC).timestamp()
+
+
+def test_stamps_are_in_utc_and_increase_although_files_are_taken_away(cli, load):
+    rows = grouped(**{f"seg{n:02}": ["user1"] for n in range(30)})
+    stamps = []
+    for mode, count in (("replace", 30), ("delta", 1)):
+        began = time.time()
+        settings = BY_FIELD | {"mode": mode}
+        run = load(settings, rows, process=False, env={"TZ": "Asia/Tokyo"})
+        assert len(run.paths) == count
+        stamps += map(stamp, run.paths)
+        assert began - 31 < stamps[0] < time.time()
+        for path in run.paths:
+            path.unlink()
+    assert stamps == sorted(set(stamps))
+
+
+@pytest.mark.parametrize("folder", ["inbound", "processed"])
+def test_stamps_follow_the_files_of_other_machines(upload, feed, folder):
+    theirs = feed.path(folder) / "segment-replace-2099-12-31_23-59-59.csv.gz"
+    theirs.write_text("theirs")
+    (path,) = upload(BY_ID, users(1), process=False).paths
+    assert path.name == "segment-delta-2100-01-01_00-00-00.csv"
+    assert theirs.read_text() == "theirs"
+
+
+@pytest.mark.parametrize(
+    ("compression", "encrypted", "ending"),
+    [
+        ("gzip", False, ".csv.gz"),
+        ("zip", False, ".csv.zip"),
+        ("none", True, ".csv.pgp"),
+    ],
+)
+def test_files_can_be_compressed_and_encrypted(
+    load, feed, compression, encrypted, ending
+):
+    # As a `.env` file would hold it.
+    key = feed.pgp_public_key.replace("\n", "\\n") if encrypted else None
+    run = load(BY_ID | {"compression": compression, "pgp_public_key": key}, users(1))
+    assert run.jobs[0].file.endswith(ending)
+    assert feed.members(A) == {"user1"}
+
+
+@pytest.fixture
+def gpg():
+    program, gpgconf = needs.program("gpg"), needs.program("gpgconf")
+    # A short path, as the agent's socket goes in it.
+    with tempfile.TemporaryDirectory() as home:
+        env = {"HOME": home, "GNUPGHOME": home}
+
+        def run(*args):
+            command = [program, "--batch", "--passphrase", "", *args]
+            return subprocess.run(
+                command, env=env, capture_output=True, check=True
+            ).stdout
+
+        yield run
+        subprocess.run([gpgconf, "--kill", "gpg-agent"], env=env, check=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "export"), [("rsa2048", "-a"), ("future-default", "-q")]
+)
+def test_real_gpg_opens_an_encrypted_file(cli, load, gpg, kind, export):
+    usage = "encrypt" if kind == "rsa2048" else "default"
+    gpg("--quick-generate-key", "Feed", kind, usage)
+    (cli.folder / "feed.key").write_bytes(gpg(export, "--export"))
+    (path,) = load(
+        BY_ID | {"pgp_public_key": "feed.key"}, ["é123"], process=False
+    ).paths
+    assert gpg("--decrypt", path).decode().split("\r\n")[1] == f"é123,{A},Add"
+
+
+def test_a_key_that_cannot_encrypt_is_refused_at_the_start(load, gpg):
+    gpg("--quick-generate-key", "Feed", "ed25519", "sign")
+    run = load(BY_ID | {"pgp_public_key": gpg("-a", "--export").decode()}, [], code=1)
+    assert "`pgp_public_key` cannot encrypt" in run.last_words

@@ -1,0 +1,30 @@
+"""The Singer SDK's standard suite."""
+
+import pytest
+from singer_sdk.testing import TargetTestRunner, get_target_test_class
+
+from martech_core.errors import ConfigError
+from martech_core.sdk.plugin import RunFailed
+from target_segment_etl.target import TargetSegmentEtl
+from tests.target_segment_etl.support import BY_ID
+
+
+class TestStandard(get_target_test_class(TargetSegmentEtl)):
+    @pytest.fixture
+    def runner(self, tmp_path):
+        config = BY_ID | {
+            "output_dir": str(tmp_path / "feed"),
+            "rejects_path": str(tmp_path / "rejects.jsonl"),
+            "streams": {"test:SpecialChars!in?attributes": {"user_id_field": "_id"}},
+        }
+        return TargetTestRunner(TargetSegmentEtl, config)
+
+    # A segment needs an identity, which these two lack.
+
+    def test_target_record_missing_key_property(self, config, resource, runner):
+        with pytest.raises(RunFailed, match="id is empty"):
+            super().test_target_record_missing_key_property(config, resource, runner)
+
+    def test_target_schema_no_properties(self, config, resource, runner):
+        with pytest.raises(ConfigError, match="`user_id_field`"):
+            super().test_target_schema_no_properties(config, resource, runner)
