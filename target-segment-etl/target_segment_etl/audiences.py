@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from typing_extensions import override
 
-from martech_core.errors import ConfigError, FatalError, MartechError
+from martech_core.errors import FatalError, MartechError
 from martech_core.load.guards import guard_size
 from martech_core.load.sink import Extract, InputStream, Page
 from martech_core.load.spill import Shelf
@@ -28,7 +28,7 @@ class AudienceSink(FeedSink):
         before = self.ids if self._audiences else None
         used = super().set_schema()
         if before and before != self.ids:
-            raise ConfigError(
+            raise MartechError(
                 f"The identity fields of {self.stream.name} changed part-way. Name the "
                 "ones to use in `identities`."
             )

@@ -88,9 +88,11 @@ class Courier:
             self._reported = survey.failed
             try:
                 yield survey
-            except MartechError:
-                with suppress(MartechError):
-                    self._tidy()
+            except BaseException as error:
+                # A signal is no time to wait for a server.
+                if isinstance(error, MartechError) or not self.place.remote:
+                    with suppress(MartechError):
+                        self._tidy()
                 raise
 
     def survey(self) -> Survey:

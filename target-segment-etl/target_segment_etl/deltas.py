@@ -50,7 +50,7 @@ class Outbox:
             return
         segments = {segment for batch in self._batches.values() for segment in batch}
         tracked = self._snapshot.bypassed(segments) if self._snapshot else nullcontext()
-        with self._courier.visit(), tracked:
+        with tracked, self._courier.visit():
             for ids, batch in list(self._batches.items()):
                 self._send(ids, batch)
                 del self._batches[ids]

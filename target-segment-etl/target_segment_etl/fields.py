@@ -1,11 +1,11 @@
 """Works out, from the settings and a SCHEMA, which field feeds which column."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from martech_core.errors import ConfigError
+from martech_core.errors import ConfigError, MartechError
 from martech_core.load.settings import settings_for
 from martech_core.names import did_you_mean
 from target_segment_etl.members import ATTRIBUTE, USER_ID
@@ -104,7 +104,7 @@ def resolve(stream: str, settings: Settings, known: Collection[str]) -> Fields:
     def field(name: str, setting: str) -> str:
         if found := _find(name, known):
             return found
-        raise ConfigError(
+        raise MartechError(
             f"{stream} has no field {name!r}, which `{setting}` names."
             f"{did_you_mean(name, known)}"
         )
@@ -116,8 +116,10 @@ def resolve(stream: str, settings: Settings, known: Collection[str]) -> Fields:
     segment = None
     if "segment_id_field" in settings:
         segment = field(settings["segment_id_field"], "segment_id_field")
-    elif "segment_id" not in settings and not (segment := _find("segmentId", known)):
-        raise ConfigError(
+    elif "segment_id" not in settings and not (
+        segment := _find("segmentId", known, str.lower)
+    ):
+        raise MartechError(
             f"{stream} has no `segmentId` field. Set `segment_id` or "
             "`segment_id_field`."
         )
@@ -161,16 +163,16 @@ def _own_identities(
 ) -> dict[str, str]:
     """The identity columns of records that use the feed's names."""
     attributes = {_header(f): f for f in known if f.lower().startswith(ATTRIBUTE)}
-    users = {USER_ID: name} if (name := _find(USER_ID, known)) else {}
+    users = {USER_ID: name} if (name := _find(USER_ID, known, str.lower)) else {}
     if users and attributes:
         if "multiple_identities" not in settings:
-            raise ConfigError(
+            raise MartechError(
                 f"{stream} has both `userId` and `attribute:` fields, and a dataset "
                 "reads only one kind. Set `multiple_identities` to true or false."
             )
         return attributes if settings["multiple_identities"] else users
     if not (found := users or attributes):
-        raise ConfigError(
+        raise MartechError(
             f"{stream} has no `userId` or `attribute:<name>` field. Set "
             "`user_id_field` or, for the multiple identities system, `identities`."
         )
@@ -198,13 +200,15 @@ def _header(name: str) -> str:
     return ATTRIBUTE + re.sub(rf"(?i)^{ATTRIBUTE}\s*", "", name.strip())
 
 
-def _find(name: str, known: Collection[str]) -> str | None:
+def _bare(name: str) -> str:
+    return re.sub(r"(?<=.)[_ ]", "", name.strip().casefold())
+
+
+def _find(
+    name: str, known: Collection[str], fold: Callable[[str], str] = _bare
+) -> str | None:
     """The field of this name, or the only one that differs in case or underscores."""
     if name in known:
         return name
-    alike = [field for field in known if _bare(field) == _bare(name)]
+    alike = [field for field in known if fold(field) == fold(name)]
     return alike[0] if len(alike) == 1 else None
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"(?<=.)[_ ]", "", name.strip().casefold())

@@ -20,7 +20,7 @@ from target_segment_etl.compare import (
 )
 from target_segment_etl.courier import Survey
 from target_segment_etl.fields import label
-from target_segment_etl.files import feed_files
+from target_segment_etl.files import FileName, feed_files
 from target_segment_etl.members import Identities
 from target_segment_etl.snapshot import Damaged, Entry, Snapshot, Stored
 
@@ -98,7 +98,7 @@ class Planner:
         change.replace = doubt or self._routine(entry)
         if not (change.replace or adds or leaving):
             return None
-        if doubt or not change.replace:
+        if doubt or not change.replace or self._unprocessed(entry):
             change.former += self._strays(entry, self.ids)
         self._protect_members(change)
         return change
@@ -189,10 +189,15 @@ class Planner:
 
     def _waiting(self, entry: Entry | None) -> str | None:
         """The feed may sort files by name, which puts every delta first."""
-        files = feed_files(entry.files if entry else ())
-        if any(f.kind == "replace" and f in self.survey.waiting for f in files):
+        if any(file.kind == "replace" for file in self._unprocessed(entry)):
             return "a delta could overtake the replace that is still waiting"
         return None
+
+    def _unprocessed(self, entry: Entry | None) -> frozenset[FileName]:
+        # A run that stopped part-way did not record its files, so any may be one.
+        if entry and (entry.intents or entry.unsure):
+            return self.survey.waiting
+        return self.survey.waiting & set(feed_files(entry.files if entry else ()))
 
     def _routine(self, entry: Entry | None) -> str | None:
         settings = self.stream.settings

@@ -63,14 +63,16 @@ class Sftp(Place):
 
     def upload(self, file: IO[bytes], name: str) -> int:
         with self._session() as client:
-            with client.open(self._path(name), "wb", bufsize=0) as out:
-                block = file.read(_BLOCK_BYTES)
-                while block:
-                    following = file.read(_BLOCK_BYTES)
-                    # Only a write that waits reads the answers to those before it.
-                    out.set_pipelined(bool(following))
-                    out.write(block)
-                    block = following
+            # Not `with`: after a failure, closing would wait for the server again.
+            out = client.open(self._path(name), "wb", bufsize=0)
+            block = file.read(_BLOCK_BYTES)
+            while block:
+                following = file.read(_BLOCK_BYTES)
+                # Only a write that waits reads the answers to those before it.
+                out.set_pipelined(bool(following))
+                out.write(block)
+                block = following
+            out.close()
             with _swept():
                 return client.stat(self._path(name)).st_size or 0
 

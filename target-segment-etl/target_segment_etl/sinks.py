@@ -2,7 +2,7 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from typing_extensions import override
@@ -24,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 MOST_SEGMENTS = 10_000
 _NAME_WARNINGS = 5
-_REJECT_SLOTS = 2**18
 
 
 @dataclass
@@ -39,6 +38,8 @@ class Run:
     tallies: Tallies
     #: Each segment that a stream's rows or settings name, and that stream.
     owners: dict[str, InputStream] = field(default_factory=dict)
+    #: Whether any rejected row is one that a later row could supersede.
+    keyed_rejects: bool = False
 
 
 class FeedSink(Sink):
@@ -52,8 +53,6 @@ class FeedSink(Sink):
         self._segments: set[str] = set()
         self._warnings: set[str] = set()
         self._odd_names = 0
-        # Hashes of rejected keys: a quick test for a row that may supersede one.
-        self._rejected: set[int] = set()
 
     @abstractmethod
     def take(self, rows: Rows, page: Page) -> None: ...
@@ -78,8 +77,10 @@ class FeedSink(Sink):
             self._meet(segment)
         for rejected in rows.rejected:
             self._reject(page, rejected)
-        if self._rejected:
-            self.run.rejects.supersede(self._superseding(rows, page))
+        if self.run.keyed_rejects:
+            # No STATE passes these rows before they are delivered, so they count now.
+            keys = self._keys(rows.segments, rows.members, page.positions)
+            self.run.rejects.supersede(keys)
         if self.reader.met_short:
             self.warn(
                 f"Some identities have under {SHORTEST_IDENTITY} characters, which the "
@@ -108,33 +109,25 @@ class FeedSink(Sink):
             self.warn(odd)
 
     def _reject(self, page: Page, row: Rejected) -> None:
-        key = next(self._keys(row.segment, row.member)) if row.member else None
-        if key:
-            self._rejected.add(hash(key) % _REJECT_SLOTS)
         record, position = page.records[row.at], page.positions[row.at]
+        key = None
+        if row.member:
+            key, _, _ = next(self._keys([row.segment], [row.member], [position]))
+            self.run.keyed_rejects = True
         self.run.rejects.add(self.stream, record, position, row.reason, key=key)
         if row.segment:
             self._meet(row.segment)
             self.run.tallies[row.segment].rejects += 1
 
-    def _superseding(
-        self, rows: Rows, page: Page
+    def _keys(
+        self, segments: Sequence[str], members: list[str], positions: Sequence[int]
     ) -> Iterator[tuple[tuple[str, str, str], int, None]]:
-        """No STATE passes these rows before they are delivered, so they count now."""
-        columns = self.ids.key_columns(rows.members)
+        """A key for each identity of each row: any one of them finds its member."""
+        columns = self.ids.key_columns(members)
         for header, cells in zip(self.ids.headers, columns, strict=True):
-            for segment, cell, at in zip(
-                rows.segments, cells, page.positions, strict=True
-            ):
-                key = (segment, header, cell)
-                if segment and hash(key) % _REJECT_SLOTS in self._rejected:
-                    yield key, at, None
-
-    def _keys(self, segment: str, member: str) -> Iterator[tuple[str, str, str]]:
-        columns = self.ids.key_columns([member])
-        for header, (cell,) in zip(self.ids.headers, columns, strict=True):
-            if cell:
-                yield segment, header, cell
+            for segment, cell, at in zip(segments, cells, positions, strict=True):
+                if segment and cell:
+                    yield (segment, header, cell), at, None
 
 
 class DeltaSink(FeedSink):

@@ -15,6 +15,7 @@ from typing import IO, Any
 import msgspec
 from isal import igzip
 from upath import UPath
+from upath.implementations.cloud import CloudPath
 
 from martech_core.errors import ConfigError, MartechError
 from martech_core.redaction import add_secret
@@ -112,7 +113,8 @@ class Snapshot:
             if self._local:
                 require_writable(self._folder, "snapshot_dir")
             self._load()
-        return f"{len(self.segments):,} segments"
+        found = f"Segments so far: {len(self.segments):,}."
+        return found if self._local else f"{found} Writing was not tried."
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -121,7 +123,8 @@ class Snapshot:
             with self._explained():
                 if self._local:
                     self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                else:
+                # An object store has no folders, and would make a misspelt bucket.
+                elif not isinstance(self._folder, CloudPath):
                     self._folder.mkdir(parents=True, exist_ok=True)
                 lock = FileLock(self._folder) if self._local else Lease(self._folder)
                 lock.acquire(self._lock_seconds)

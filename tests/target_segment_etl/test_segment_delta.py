@@ -159,3 +159,16 @@ def test_a_mended_rejects_file_completes_the_load(cli, load, feed):
     assert b"user2" not in rejects, "a later row superseded it"
     load.send(BY_ID | OP, rejects.replace(b'"ad"', b'"add"'))
     assert feed.members(A) == set(users(1, 3))
+
+
+def test_a_stream_that_cannot_be_mapped_does_not_stop_the_others(load, feed):
+    messages = [schema("other", {"name": "string"}), *stream(["user1"])]
+    run = load.send(BY_ID, messages, code=1)
+    assert "other has no field 'id'" in run.last_words
+    assert feed.members(A) == {"user1"}
+
+
+def test_an_earlier_file_that_failed_is_reported(load, feed):
+    feed.faults.add("refuse", "job")
+    (job,) = load(BY_ID, users(1)).jobs
+    assert f"most recently {job.file}" in load(BY_ID, users(2)).stderr

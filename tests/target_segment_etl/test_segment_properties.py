@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from martech_sandbox.clock import Clock
@@ -125,6 +125,15 @@ def members(feed, identity):
 @settings(max_examples=60)
 @given(
     st.lists(STEP, min_size=2, max_size=6), SWITCHES, st.sampled_from(list(MAPPINGS))
+)
+@example(
+    # A replace that no snapshot knows of, which the emptying delta overtakes.
+    [
+        {"audience": {(A, 0): ""}, "crash": 7, "replace": False, "feed": "sleeps"},
+        {"audience": {}, "crash": None, "replace": False, "feed": "works"},
+    ],
+    Switches(order="name"),
+    "userId",
 )
 def test_sync_ends_with_the_last_audience_delivered(steps, switches, identity):
     with dataset(switches, identity) as feed:

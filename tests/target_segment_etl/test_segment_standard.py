@@ -3,7 +3,6 @@
 import pytest
 from singer_sdk.testing import TargetTestRunner, get_target_test_class
 
-from martech_core.errors import ConfigError
 from martech_core.sdk.plugin import RunFailed
 from target_segment_etl.target import TargetSegmentEtl
 from tests.target_segment_etl.support import BY_ID
@@ -26,5 +25,5 @@ class TestStandard(get_target_test_class(TargetSegmentEtl)):
             super().test_target_record_missing_key_property(config, resource, runner)
 
     def test_target_schema_no_properties(self, config, resource, runner):
-        with pytest.raises(ConfigError, match="`user_id_field`"):
+        with pytest.raises(RunFailed, match="`user_id_field`"):
             super().test_target_schema_no_properties(config, resource, runner)
