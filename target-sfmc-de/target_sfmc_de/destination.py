@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +19,7 @@ from target_sfmc_de.holdings import Holdings, Verdict
 from target_sfmc_de.rows import Reject, Row
 from target_sfmc_de.staging import Staging
 from target_sfmc_de.table import Table
-from target_sfmc_de.writer import Writer
+from target_sfmc_de.writer import Workers, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ class Run:
     """What all destinations share."""
 
     finder: Finder
-    pool: Executor
+    workers: Workers
     rejects: Rejects
     progress: Progress
     dry_run: bool
@@ -65,8 +64,7 @@ class Destination:
         #: While a list, it takes the service's rejects in place of the rejects file.
         self.held_rejects: list[Reject] | None = None
         delivery = Delivery(table, settings["batch_size_rows"])
-        ahead = 2 * settings["max_concurrency"]
-        self.writer = Writer(delivery, run.pool, self._settle, ahead=ahead)
+        self.writer = Writer(delivery, run.workers, self._settle)
         self._key = (table.unit.mid, table.key)
 
     @property

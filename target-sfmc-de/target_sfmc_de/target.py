@@ -1,7 +1,6 @@
 """The target, and which Data Extension each stream goes to."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from typing_extensions import override
@@ -17,6 +16,7 @@ from target_sfmc_de.finder import Finder
 from target_sfmc_de.replace import ReplaceSink
 from target_sfmc_de.settings import SETTINGS
 from target_sfmc_de.sinks import RowSink
+from target_sfmc_de.writer import Workers
 
 
 class TargetSfmcDe(MartechTarget):
@@ -33,9 +33,9 @@ class TargetSfmcDe(MartechTarget):
             if "date_format" in settings:
                 strptime_pattern(settings["date_format"])
         self._tenant = Tenant(self.config, self.http)
-        pool = ThreadPoolExecutor(self.config["max_concurrency"])
+        workers = Workers(self.config["max_concurrency"])
         finder = Finder(self._tenant)
-        self._run = Run(finder, pool, self.rejects, self.progress, self.dry_run)
+        self._run = Run(finder, workers, self.rejects, self.progress, self.dry_run)
         self._destinations: list[Destination] = []
 
     @override
@@ -63,7 +63,7 @@ class TargetSfmcDe(MartechTarget):
 
     @override
     def close(self) -> None:
-        self._run.pool.shutdown(wait=False, cancel_futures=True)
+        self._run.workers.close()
         for destination in self._destinations:
             destination.close()
         self.http.close()

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
+from threading import Semaphore
 
 from martech_core.errors import MartechError
 from target_sfmc_de.delivery import Delivery, Outcome
@@ -12,6 +14,24 @@ from target_sfmc_de.rows import Row
 #: A batch of wide rows is cut at about this size, to keep memory flat.
 _BATCH_BYTES = 3_000_000
 _MARKUP_BYTES = 70
+
+
+class Workers:
+    """Shared by all Data Extensions, so that memory does not grow with them."""
+
+    def __init__(self, count: int) -> None:
+        self.most_batches = 2 * count
+        self._pool = ThreadPoolExecutor(count)
+        self._room = Semaphore(self.most_batches)
+
+    def submit(self, work: Callable[[], None]) -> Future[None]:
+        self._room.acquire()
+        future = self._pool.submit(work)
+        future.add_done_callback(lambda _: self._room.release())
+        return future
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
 
 @dataclass
@@ -28,15 +48,12 @@ class Writer:
     def __init__(
         self,
         delivery: Delivery,
-        pool: Executor,
+        workers: Workers,
         settle: Callable[[Outcome], None],
-        *,
-        ahead: int,
     ) -> None:
         self._delivery = delivery
-        self._pool = pool
+        self._workers = workers
         self._settle = settle
-        self._ahead = ahead
         self._waiting: list[Row] = []
         self._batches: deque[_Batch] = deque()
         self._stopped = False
@@ -93,7 +110,9 @@ class Writer:
         keys = {row.key for row in rows} - {""}
         earlier = [b.future for b in self._batches if not keys.isdisjoint(b.keys)]
         outcome = Outcome()
-        future = self._pool.submit(self._deliver, rows, len(keys), earlier, outcome)
+        future = self._workers.submit(
+            partial(self._deliver, rows, len(keys), earlier, outcome)
+        )
         first = min([row.position for row in rows])
         self._batches.append(_Batch(keys, first, outcome, future))
         del self._waiting[:size]
@@ -118,4 +137,4 @@ class Writer:
         if error:
             raise error
         self._batches.popleft()
-        self._room = self._ahead
+        self._room = self._workers.most_batches
