@@ -99,5 +99,5 @@ class Workspace:
                 env={**clean, **(env or {})},
             )
         if code:
-            raise AssertionError(f"exit {code}: {command}\n{log.read_text()[-3000:]}")
+            raise AssertionError(f"exit {code}: {command}\n{log.read_text()[-20_000:]}")
         return Measured(**json.loads(report.read_text()), stdout=out)

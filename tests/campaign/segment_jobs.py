@@ -16,6 +16,9 @@ class ToSegment:
         # Here nobody is tracked beforehand, and some ids are short.
         feed.switches.unknown_users = "created"
         feed.switches.short_identities = "accepted"
+        # Such a feed takes each upload away half-way, and every run fails saying so.
+        if feed.switches.other_names == "failed" or feed.switches.rename == "refused":
+            feed.switches.picks_up_at_once = False
         feed.add_segment(SEGMENT)
         self._place = {"output_dir": str(feed.inbound)}
         self.target_is_counted = self.random.random() < 0.7
