@@ -14,6 +14,7 @@ from martech_core.net.http import Http
 from martech_core.net.token import Token
 from martech_core.net.urls import is_loopback, require_safe_url
 from martech_core.redaction import add_secret
+from martech_sfmc.refusals import Refusals
 from martech_sfmc.server_time import ServerTime
 
 _DOMAIN = "marketingcloudapis.com"
@@ -51,6 +52,7 @@ class Tenant:
             for service in ("rest", "soap")
             if config.get(f"{service}_uri")
         }
+        self.refusals = Refusals()
         self._units: dict[int | None, Unit] = {}
         self._lock = threading.Lock()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from requests import Request
@@ -20,6 +21,7 @@ from martech_sfmc.answers import NS, Element, plain, read_message
 from martech_sfmc.auth import Unit
 from martech_sfmc.envelopes import Filter, envelope, message
 from martech_sfmc.pages import TextColumns, read_page
+from martech_sfmc.refusals import Pass
 
 T = TypeVar("T")
 
@@ -83,25 +85,21 @@ def _exchange(
     *,
     what: str,
     repeat: Repeat,
-    once: bool = False,
+    refusals: list[str] | None = None,
     most_bytes: int | None = None,
 ) -> T:
-    """With `once`, a request that has had any answer is not sent again."""
+    """`refusals` collects what the service said each time that it refused."""
     url = f"{unit.url('soap')}/Service.asmx"
     headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": action}
-    answered, legacy = False, None
+    legacy = None
 
     def build(token: str) -> Request:
         nonlocal legacy
-        if once and answered:
-            raise Uncertain("a page was refused, and may have been skipped")
         legacy = unit.legacy_token
         data = envelope(legacy or token, body, legacy=bool(legacy))
         return Request("POST", url, headers, data=data)
 
     def interpret(answer: Answer) -> T:
-        nonlocal answered
-        answered = True
         try:
             # Faults come on HTTP 500, and nothing else does.
             if answer.status == 500:
@@ -110,8 +108,10 @@ def _exchange(
             if most_bytes and answer.body_within(most_bytes) is None:
                 raise PageTooLarge(f"a page is over {most_bytes >> 20} MiB")
             return read(answer.body)
-        except TokenRefused as refusal:
-            if "expired" not in str(refusal).lower():
+        except Refused as refusal:
+            if refusals is not None:
+                refusals.append(str(refusal))
+            if type(refusal) is TokenRefused and "expired" not in str(refusal).lower():
                 unit.prefers_legacy_token = not legacy
             raise
 
@@ -140,7 +140,11 @@ def _fault(fault: Element, what: str) -> ServiceError:
 
 
 class Cursor:
-    """One Retrieve. A lost page cannot be fetched again: that raises `Uncertain`."""
+    """One Retrieve. Trust its rows only once it has ended.
+
+    A page that was lost, or may have been, cannot be fetched again: that raises
+    `Uncertain`.
+    """
 
     def __init__(
         self,
@@ -164,25 +168,44 @@ class Cursor:
             "Properties": list(properties),
             "Filter": where and where.part,
             "QueryAllAccounts": all_units or None,
-            "Options": {"BatchSize": page_rows},
         }
+        self._page_rows = page_rows
+        self._refusals: list[str] = []
         #: Whether there is a page after the last one given.
         self.more = True
 
     def columns(self, names: Sequence[str] | None = None) -> Iterator[TextColumns]:
         """Each page, with the properties that were asked for, or else `names`."""
         names = names or self._request["Properties"]
-        request_id = None
+        record = self._unit.tenant.refusals
+        if record.doubted:
+            self._page_rows = record.page_rows(self._query, self._page_rows)
+        request_id, rows, first_rows = None, 0, 0
         while self.more:
             (self.more, request_id), page = self._fetch(request_id, names)
             if self.more and not request_id:
                 raise Uncertain("there is more data, but no RequestID to ask for it by")
+            rows += len(page[names[0]])
+            first_rows = first_rows or rows
+            if not self.more and (self._refusals or record.doubted):
+                read = Pass(rows, first_rows, self._refusals)
+                if not record.is_whole(self._query, read):
+                    raise Uncertain("a page was refused, and may have been skipped")
             yield page
+
+    @cached_property
+    def _query(self) -> tuple[int | None, bytes]:
+        return self._unit.mid, message(
+            "RetrieveRequestMsg", RetrieveRequest=self._request
+        )
 
     def _fetch(
         self, request_id: str | None, names: Sequence[str]
     ) -> tuple[tuple[bool, str | None], TextColumns]:
-        request = self._request | {"ContinueRequest": request_id}
+        request = self._request | {
+            "ContinueRequest": request_id,
+            "Options": {"BatchSize": self._page_rows},
+        }
         body = message("RetrieveRequestMsg", RetrieveRequest=request)
         return _exchange(
             self._unit,
@@ -191,8 +214,7 @@ class Cursor:
             lambda content: read_page(content, names, self._status),
             what=self._what,
             repeat=Repeat.IF_REFUSED if request_id else self._repeat,
-            # Whether a refusal leaves the cursor in place is not documented.
-            once=bool(request_id),
+            refusals=self._refusals if request_id else None,
             most_bytes=self._most_bytes,
         )
 
@@ -209,9 +231,9 @@ class Cursor:
         if "Permission Failed" in status:
             return NotPermitted(self._what, status)
         if _TIMEOUT.search(status):
-            return TimedOut(status)
+            return TimedOut(status.rstrip("."))
         return (
-            Uncertain(status)
+            Uncertain(status.rstrip("."))
             if _PASSING.search(status)
             else StatusError(self._what, status)
         )

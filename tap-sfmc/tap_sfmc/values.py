@@ -20,7 +20,8 @@ _TRUTH: dict[str | None, bool | None] = {
 _NOT_PLAIN_NUMBER = re.compile(r"[^0-9.-]")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _ORIGIN = datetime(2000, 1, 1)  # noqa: DTZ001
-_OTHER_LAYOUTS = ("%m/%d/%Y %I:%M %p", "%m/%d/%Y %H:%M:%S", "%m/%d/%Y")
+# Not a 24-hour clock: a locale that has one may well put the day first.
+_OTHER_LAYOUTS = ("%m/%d/%Y %I:%M %p", "%m/%d/%Y")
 _MISREAD = (ValueError, TypeError, KeyError, ArithmeticError)
 
 

@@ -18,7 +18,7 @@ from martech_sfmc import rest
 from martech_sfmc.auth import Tenant, base_url
 from martech_sfmc.data_extensions import fetch_columns, row_count, shared_folders
 from martech_sfmc.envelopes import where
-from martech_sfmc.soap import StatusError, retrieve_all
+from martech_sfmc.soap import Cursor, StatusError, retrieve_all
 from tests.support.needs import sample
 from tests.support.tenants import sfmc_config
 
@@ -120,6 +120,27 @@ def test_a_lasting_fault_is_not(sfmc, unit, code, kind):
 
     with pytest.raises(kind):
         retrieve_all(unit, "DataFolder", ["ID"])
+
+
+@pytest.mark.parametrize("fate", ["kept", "advanced", "dropped"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_cursor_that_is_throttled_is_whole_or_fails(sfmc, unit, fate, seed):
+    sfmc.switches.cursor_after_refusal = fate
+    sfmc.add("List", [{"ID": n} for n in range(600 + seed)])
+    for after in range(2, 300, 6 + seed):
+        sfmc.faults.add("throttle", "*:continue", after=after)
+
+    def read():
+        cursor = Cursor(unit, "List", ["ID"], page_rows=20)
+        return [int(one) for page in cursor.columns() for one in page["ID"]]
+
+    if fate != "kept":
+        with pytest.raises(ServiceError, match="still after"):
+            unit.http.start_over("lists", read)
+        return
+    assert unit.http.start_over("lists", read) == list(range(600 + seed))
+    # What has been proved is not proved again.
+    assert len(read()) == 600 + seed
 
 
 def test_a_key_stays_text_in_xml_and_in_a_url(sfmc, unit):

@@ -60,7 +60,6 @@ def test_the_quick_way_and_the_careful_way_agree(kind, text):
         (Kind.TIME, "0001-01-01T00:00:00", None),
         (Kind.TIME, "1/1/0001 12:00:00 AM", None),
         (Kind.TIME, "4/6/2023", datetime(2023, 4, 6, 6, tzinfo=UTC)),
-        (Kind.TIME, "4/6/2023 13:00:00", datetime(2023, 4, 6, 19, tzinfo=UTC)),
         (
             Kind.TIME,
             "2023-07-12T09:00:00.0000000+02:00",
@@ -81,6 +80,7 @@ def test_other_spellings_are_read(kind, text, value):
         (Kind.INTEGER, "1.5"),
         (Kind.BOOLEAN, "maybe"),
         (Kind.TIME, "30/4/2026 1:00:00 PM"),
+        (Kind.TIME, "04/06/2026 01:00:00"),
     ],
 )
 def test_what_could_be_misread_is_refused_without_being_quoted(kind, text):

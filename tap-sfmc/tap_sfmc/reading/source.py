@@ -104,7 +104,7 @@ class Source:
                 yield from refine(page)
 
         return self.http.start_over(
-            self.stream.name, lambda: self.share.stage(refined())
+            f"Retrieve {self._object_type}", lambda: self.share.stage(refined())
         )
 
     def during(self, name: str, window: Window) -> Filter | None:
