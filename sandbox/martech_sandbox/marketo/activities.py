@@ -40,6 +40,7 @@ class Activities:
         self.types = schema.standard_activity_types()
         self.log: list[Activity] = []
         self.by_time = Timeline(lambda: self.log, "at")
+        self.by_commit = Timeline(lambda: self.log, "visible_at")
 
     def add_type(
         self,
@@ -86,7 +87,7 @@ class Activities:
 
     def store(self, activities: Iterable[Activity]) -> None:
         self.log += activities
-        self.by_time.stale = True
+        self.by_time.stale = self.by_commit.stale = True
 
     def reassign(self, loser: int, winner: int) -> None:
         for activity in self.log:

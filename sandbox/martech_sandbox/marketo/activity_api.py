@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import islice
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from martech_sandbox.marketo import schema
@@ -61,7 +62,10 @@ def read(marketo: Marketo, query: Query) -> Json:
 @api.get("activities.lead_changes", f"{_ROOT}/leadchanges.json", ACTIVITY)
 def lead_changes(marketo: Marketo, query: Query) -> Json:
     query.required("fields")
-    names = query.fields(set(marketo.leads.rest_names()), [])
+    known = set(marketo.leads.rest_names())
+    if marketo.switches.formula_changes_refused:
+        known = {name for name in known if marketo.leads.fields[name].type != "formula"}
+    names = query.fields(known, [])
     watched: dict[int | None, str] = {marketo.leads.fields[n].id: n for n in names}
     of_lead = _lead_test(marketo, query)
 
@@ -143,14 +147,16 @@ def _page(
     if empties < marketo.switches.empty_activity_pages:
         token = page_token(at, last_id, empties + 1)
         return {"result": [], "nextPageToken": token, "moreResult": True}
-    log = marketo.activities.by_time.rows()
-    start = bisect_right(log, (at, last_id), key=lambda a: (a.at, a.id))
+    log, place = marketo.activities.by_time.rows(), attrgetter("at", "id")
+    if marketo.switches.log_in_commit_order:
+        log, place = marketo.activities.by_commit.rows(), attrgetter("visible_at", "id")
+    start = bisect_right(log, (at, last_id), key=place)
     readable = marketo.activities.readable(type_ids, marketo.now())
     later = map(log.__getitem__, range(start, len(log)))
     found = list(islice(filter(wanted, filter(readable, later)), size + 1))
     page = found[:size]
     if page:
-        at, last_id = page[-1].at, page[-1].id
+        at, last_id = place(page[-1])
     return {
         "result": list(map(show, page)),
         "nextPageToken": page_token(at, last_id, 0),

@@ -115,6 +115,8 @@ def folders(marketo: Marketo, query: Query) -> Json:
     tree = _folders(marketo)
     root = _folder_parameter(query, "root")
     most = query.number("maxDepth", 2, 0)
+    if most > 2 and marketo.switches.deep_folders_refused:
+        raise invalid("maxDepth", most)
     rows = []
     for key, row in tree.items():
         line = _ancestry(tree, key)

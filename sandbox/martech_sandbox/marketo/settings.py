@@ -67,6 +67,8 @@ class Switches:
     empty_last_page: bool = False
     paging_instant_included: bool = True
     empty_activity_pages: int = 0
+    log_in_commit_order: bool = False
+    formula_changes_refused: bool = False
     activity_ids_sent: bool = True
     merge_losers_deleted: bool = False
     account_lists_need_filter: bool = True
@@ -74,5 +76,6 @@ class Switches:
     asset_dates_inclusive: bool = True
     asset_dates_take_fractions: bool = True
     asset_pages_shift: bool = False
+    deep_folders_refused: bool = False
     program_filter_values: bool = True
     tag_pages_reshuffled: bool = False
