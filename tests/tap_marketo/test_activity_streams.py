@@ -4,6 +4,8 @@ from collections import Counter
 from datetime import timedelta
 from decimal import Decimal
 
+import pytest
+
 from tests.tap_marketo.support import bookmark, ids
 
 SEND, OPEN, CLICK = 6, 10, 11
@@ -202,3 +204,39 @@ def test_without_a_start_date_all_that_marketo_keeps_is_read(tap, marketo):
     marketo.activities.add(OPEN, 1, at=tap.ago(700))
     marketo.activities.add(SEND, 1, at=tap.ago(89))
     assert ids(tap("activities"), key="activityTypeId") == [SEND, OPEN, 12]
+
+
+@pytest.mark.parametrize("commit_order", [False, True])
+@pytest.mark.parametrize("bounded", [False, True])
+def test_a_late_deletion_is_found_wherever_it_lies_in_the_log(
+    tap, marketo, commit_order, bounded
+):
+    marketo.switches.log_in_commit_order = commit_order
+    for hours in range(30, 50):
+        marketo.activities.add(37, hours, at=tap.ago(hours=hours, minutes=30))
+    marketo.activities.add(37, 1, at=tap.ago(hours=48), visible_at=tap.ago(hours=31))
+    marketo.activities.add(37, 2, at=tap.ago(hours=61), visible_at=tap.ago(hours=50))
+    settings = {"page_size": 2, "start_date": tap.ago(hours=60)}
+    if bounded:
+        run = tap("deleted_leads", end_date=tap.ago(hours=45), **settings)
+        assert ids(run, key="leadId") == [1, *range(45, 50)]
+        return
+    # Runs that each read a few hours, as a schedule's do.
+    state, found = None, set()
+    for hours in (45, 0):
+        settings["end_date"] = tap.ago(hours=hours)
+        run = tap("deleted_leads", state=state, lookback_hours=0, **settings)
+        state, found = run.state, found | {*ids(run, key="leadId")}
+    assert found == {1, *range(30, 50)}
+
+
+def test_a_field_that_the_change_log_refuses_does_not_stop_the_others(tap, marketo):
+    marketo.switches.formula_changes_refused = True
+    for name in ("sum_c", "rank_c"):
+        marketo.leads.add_field(name, "formula")
+    lead = marketo.leads.add(at=tap.ago(30))
+    marketo.leads.edit(lead, at=tap.ago(2), title="Chief")
+    run = tap("leads", "lead_changes", lead_cursor="changes", start_date=tap.ago(5))
+    assert ids(run, "leads") == [lead]
+    assert ids(run, "lead_changes", "field") == ["title"]
+    assert "logs no changes of rank_c" in run.stderr

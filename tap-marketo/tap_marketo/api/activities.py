@@ -1,6 +1,7 @@
 """Activity types, and the activity log as REST gives it."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,11 +9,16 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from typing_extensions import override
+
 from martech_core.errors import ConfigError, ServiceError
 from martech_core.names import did_you_mean
 from martech_core.times import DAY, to_rfc3339
 from tap_marketo.api.client import Client, Params, batched
+from tap_marketo.api.errors import ApiError
 from tap_marketo.api.values import JSON, Row, plain, seconds_of, without_nul
+
+logger = logging.getLogger(__name__)
 
 NEW_LEAD, MERGE_LEADS, DELETE_LEAD = 12, 32, 37
 
@@ -45,19 +51,61 @@ class Log:
     path: str
     params: Params
 
-    def pages(self, client: Client, start: int, end: int) -> Iterator[list[Row]]:
-        """Rows from `start` up to `end`. Many pages in a row may be empty."""
+    def pages(
+        self,
+        client: Client,
+        start: int,
+        end: int,
+        *,
+        oldest: int | None = None,
+        overrun: int = 0,
+    ) -> Iterator[list[Row]]:
+        """Rows from `start` up to `end`. Many pages in a row may be empty.
+
+        A row that was committed late may lie far behind others of its date. To find
+        it, keep rows back to `oldest`, or read on for `overrun` seconds past `end`.
+        """
+        oldest, begun = start if oldest is None else oldest, False
         # A token may not include its own second.
         since = {"sinceDatetime": to_rfc3339(start - 1)}
         token = client.read(f"{_ROOT}/pagingtoken.json", since).get("nextPageToken")
-        for page in client.pages(self.path, {**self.params, "nextPageToken": token}):
+        for page in self._from(client, token):
             if not all(row.get("activityDate") for row in page):
                 raise ServiceError(f"{self.path} gave a row with no `activityDate`.")
             dated = [(seconds_of(row["activityDate"]), row) for row in page]
-            yield [row for at, row in dated if start <= at < end]
-            # The order is only roughly that of time, so one later row proves nothing.
-            if dated and all(at >= end for at, _ in dated):
+            kept = []
+            for at, row in dated:
+                # The spare second at the front belongs to the window before.
+                begun = begun or at >= start
+                if oldest <= at < end and (begun or at != start - 1):
+                    kept.append(row)
+            yield kept
+            if dated and all(at >= end + overrun for at, _ in dated):
                 return
+
+    def _from(self, client: Client, token: str | None) -> Iterator[list[Row]]:
+        return client.pages(self.path, {**self.params, "nextPageToken": token})
+
+
+@dataclass(frozen=True)
+class _ChangeLog(Log):
+    """Leaves out a described field that Marketo refuses to watch."""
+
+    refused: set[str]
+
+    @override
+    def _from(self, client: Client, token: str | None) -> Iterator[list[Row]]:
+        fields = [name for name in self.params["fields"] if name not in self.refused]
+        params = {**self.params, "fields": fields or ["email"], "nextPageToken": token}
+        try:
+            yield from client.pages(self.path, params)
+        except ApiError as error:
+            quoted = re.findall(r"['\[](.*?)['\]]", error.said)
+            if not (named := set(fields) & set(re.split(r",\s*", ",".join(quoted)))):
+                raise
+            logger.warning("Marketo logs no changes of %s.", ", ".join(sorted(named)))
+            self.refused.update(named)
+            yield from self._from(client, token)
 
 
 DELETED_LEADS = Log(f"{_ROOT}/deletedleads.json", {})
@@ -75,9 +123,11 @@ def activity_logs(type_ids: Sequence[int], lead_ids: Sequence[int] = ()) -> list
 
 def change_logs(fields: Sequence[str], lead_ids: Sequence[int] = ()) -> list[Log]:
     """New leads, and changes to these fields."""
-    watched = [field for field in fields if field not in _UNLOGGED] or ["email"]
+    watched = [field for field in fields if field not in _UNLOGGED]
+    path = f"{_ROOT}/leadchanges.json"
+    refused: set[str] = set()
     return [
-        Log(f"{_ROOT}/leadchanges.json", {"fields": watched, "leadIds": leads})
+        _ChangeLog(path, {"fields": watched, "leadIds": leads}, refused)
         for leads in _lead_groups(lead_ids)
     ]
 

@@ -10,7 +10,7 @@ from typing_extensions import override
 
 from martech_core.errors import ConfigError
 from martech_core.names import did_you_mean
-from martech_core.times import to_seconds
+from martech_core.times import HOUR, to_seconds
 from tap_marketo.api import Marketo
 from tap_marketo.api.activities import BUSY_TYPES_KEPT, Log
 from tap_marketo.api.values import TO_JSON, Kind, Row
@@ -64,7 +64,8 @@ class Endpoint:
                 to_seconds(config["start_date"]) if "start_date" in config else start
             )
             end = to_seconds(config["end_date"]) if "end_date" in config else end
-            pages = Log(self._path, self._params).pages(api, start, end)
+            late = round(config.get("lookback_hours", 24) * HOUR)
+            pages = Log(self._path, self._params).pages(api, start, end, overrun=late)
         else:
             pages = [api.get(self._path, **self._params)]
         for page in pages:

@@ -31,7 +31,7 @@ def read_logs(
         api.wait_for(window.end)
         made_at = max(api.http.now(), window.end)
         sample: list[int] = []
-        pages = (log.pages(api, window.start, window.end) for log in logs)
+        pages = (pages_in(stream, log, window) for log in logs)
         for number, page in enumerate(chain.from_iterable(pages), 1):
             stream.meter.note = f"page {number:,} from {to_rfc3339(window.start)}"
             if order.abandoned.is_set():
@@ -56,6 +56,17 @@ def read_logs(
         advance(window, read.made_at)
         done += window.length
         stream.meter.done = done / total
+
+
+def pages_in(stream: MarketoStream, log: Log, window: Window) -> Iterator[list[Row]]:
+    """With the late rows of earlier windows. None follows the one at `end_date`."""
+    return log.pages(
+        stream.api,
+        window.start,
+        window.end,
+        oldest=min(stream.start or 0, window.start),
+        overrun=stream.lookback if window.end == stream.end else 0,
+    )
 
 
 def first_pages(stream: MarketoStream, log: Log, kept: int) -> Iterator[list[Row]]:
