@@ -237,3 +237,44 @@ def test_a_lookup_asks_for_less_when_it_matches_too_many_or_times_out(tap, marke
     run = tap("leads", lookups=[lookup])
     assert ids(run) == leads[:4]
     assert complete(run) == {"leads": {"rows": 4}}
+
+
+@pytest.mark.parametrize("cursor", ["updatedAt", "createdAt"])
+def test_imported_leads_that_are_older_than_the_instance_are_read(tap, marketo, cursor):
+    leads = [*marketo.generate_leads(320, start=tap.ago(20), end=tap.ago(3))]
+    old = {"at": "1998-05-01T00:00:00Z", "log": False}
+    leads += [marketo.leads.add(id=900, **old), marketo.leads.add(at=tap.ago(2))]
+    leads += [marketo.leads.add(**old), marketo.leads.add(id=9000, at=old["at"])]
+    leads.append(marketo.leads.add(id=20_000, **old))
+    marketo.activities.add(12, leads[-1], at=tap.ago(1))
+    run = tap("leads", lead_cursor=cursor)
+    assert ids(run) == leads
+    assert complete(run) == {"leads": {"rows": len(leads)}}
+    assert len(tap.jobs()) == 1
+    assert "census" not in bookmark(run, "leads")
+
+
+def test_a_first_pass_that_is_interrupted_still_looks_for_older_leads(tap, marketo):
+    marketo.leads.add(at=tap.ago(20))
+    old = marketo.leads.add(id=900, at=tap.ago(3000), log=False)
+    marketo.leads.add(at=tap.ago(10), log=False)
+    marketo.faults.add("error", "leads.by_filter", after=1, code=607)
+    first = tap("leads", code=1)
+    assert ids(tap("leads", state=first.state)) == [old]
+
+
+def test_where_most_ids_are_unused_the_years_before_are_exported_once(tap, marketo):
+    marketo.clock.set(datetime(2007, 6, 1, tzinfo=UTC))
+    leads = [marketo.leads.add(id=lead, at=tap.ago(5)) for lead in (1, 10**9)]
+    reload = {"full_table_streams": ["leads"], "poll_interval_seconds": 0.01}
+    first = tap("leads", **reload)
+    before = len(tap.jobs())
+    second = tap("leads", state=first.state, **reload)
+    assert complete(first) == complete(second) == {"leads": {"rows": 2}}
+    assert len(tap.jobs()) == before + 1
+
+    old = marketo.leads.add(id=2 * 10**9, at="2001-01-01T00:00:00Z", log=False)
+    leads += [old, marketo.leads.add(at=tap.ago(4))]
+    third = tap("leads", state=second.state, **reload)
+    assert ids(third) == leads
+    assert bookmark(third, "leads")["census"]["none_older_to_id"] == 0

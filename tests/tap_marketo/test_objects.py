@@ -110,3 +110,30 @@ def test_discovery_and_the_usual_streams_survive_features_that_are_off(tap, mark
     assert ids(run) == [lead]
     assert "FAILED companies" in run.last_words
     assert "1018" in run.last_words
+
+
+def test_rows_that_no_lead_leads_to_are_found_by_id_or_else_owned_up_to(tap, marketo):
+    marketo.leads.add(externalCompanyId="c400")
+    for number in range(750):
+        marketo.objects.add("companies", externalCompanyId=f"c{number}")
+    marketo.objects.add("salespersons", externalSalesPersonId="new")
+    marketo.objects.add("opportunities", externalOpportunityId="no-role")
+    marketo.leads.add(id=400)
+    imported = marketo.leads.add(id=350, at="2001-01-01T00:00:00Z", log=False)
+    marketo.objects.add("roles", leadId=imported, role="x", externalOpportunityId="a")
+    run = tap(*LINKED)
+    assert ids(run, "opportunity_roles", "leadId") == [imported]
+    assert ids(run, "companies") == stored(marketo, "companies", "id")
+    assert ids(run, "sales_persons") == [1]
+    assert "cannot list opportunities, so the stream lacks" in run.stderr
+
+
+def test_an_external_id_may_hold_a_comma(tap, marketo):
+    lead = marketo.leads.add(externalCompanyId="Acme, Inc.")
+    marketo.objects.add("companies", externalCompanyId="Acme, Inc.")
+    for deal in ("Acme, 2026", "plain"):
+        marketo.objects.add("opportunities", externalOpportunityId=deal)
+        marketo.objects.add("roles", leadId=lead, role="x", externalOpportunityId=deal)
+    run = tap(*LINKED)
+    assert ids(run, "companies", "externalCompanyId") == ["Acme, Inc."]
+    assert ids(run, "opportunities", GUID) == stored(marketo, "opportunities")

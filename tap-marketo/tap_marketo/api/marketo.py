@@ -43,7 +43,7 @@ class Marketo(Client):
 
     @cached_property
     def origin(self) -> int:
-        """A moment before the instance's first lead. No call lists all leads."""
+        """A moment before the instance began, by its first folders and leads."""
         found: list[Row] = []
         sources: list[Callable[[], Iterable[Row]]] = [
             lambda: self.assets("folders", maxDepth=1),

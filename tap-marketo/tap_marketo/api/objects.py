@@ -7,12 +7,13 @@ from urllib.parse import quote
 
 from martech_core.errors import ConfigError, ServiceError, TimedOut
 from martech_core.net.retry import Repeat
-from tap_marketo.api.client import Client, batched
+from tap_marketo.api.client import Client, batched, rows_of
 from tap_marketo.api.errors import ApiError
 from tap_marketo.api.values import Kind, Row, kind_of
 
 LEADS = "leads"
 MOST_VALUES = 300
+_UNDESCRIBED = {LEADS, "namedAccountLists"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Description:
     id_field: str | None
     #: The field that holds a lead's id, in a custom object that is linked to leads.
     lead_link: str | None
+    dedupe: Sequence[str] = ()
 
     @classmethod
     def of(cls, described: Row) -> Self:
@@ -37,6 +39,7 @@ class Description:
             [key[0] for key in keys if len(key) == 1],
             described.get("idField"),
             next(links, None),
+            described.get("dedupeFields") or (),
         )
 
 
@@ -72,13 +75,29 @@ def look_up(
 ) -> Iterator[list[Row]]:
     """The rows whose `field` has one of the values, a call's worth at a time."""
     asked = {"filterType": field, "fields": list(fields) if fields else None}
+    path = f"/rest/v1/{kind}.json"
     for batch in batched(map(str, values), MOST_VALUES):
-        if any("," in value for value in batch):
-            raise ConfigError(
-                f"Marketo cannot look {kind} up by a value of `{field}` that holds a "
-                "comma. Look them up by another field, with `lookups`."
-            )
-        yield _look_up(client, f"/rest/v1/{kind}.json", asked, batch)
+        simple = [value for value in batch if "," not in value]
+        rows = _look_up(client, path, asked, simple) if simple else []
+        if others := [value for value in batch if "," in value]:
+            rows += _by_json(client, kind, asked, others)
+        yield rows
+
+
+def _by_json(client: Client, kind: str, asked: Row, values: list[str]) -> list[Row]:
+    """A comma would split a value of `filterValues`. An object's key can go as JSON."""
+    field = asked["filterType"]
+    key = [] if kind in _UNDESCRIBED else describe(client, kind).dedupe
+    if len(key) != 1 or field not in {*key, "dedupeFields"}:
+        raise ConfigError(
+            f"Marketo cannot look {kind} up by a value of `{field}` that holds a "
+            "comma. Look them up by another field, with `lookups`."
+        )
+    body = {"filterType": "dedupeFields", "input": [{key[0]: v} for v in values]}
+    body |= {"fields": asked["fields"]} if asked["fields"] else {}
+    path = f"/rest/v1/{kind}.json"
+    # Each value names one row at most, so one page holds them all.
+    return rows_of(client.call("POST", path, params={"_method": "GET"}, json=body))
 
 
 def _look_up(client: Client, path: str, asked: Row, values: list[str]) -> list[Row]:

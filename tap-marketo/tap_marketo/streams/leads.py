@@ -29,9 +29,10 @@ from tap_marketo.api.jobs import Export, between
 from tap_marketo.api.objects import LEADS, MOST_VALUES, look_up
 from tap_marketo.api.values import Kind, Row, Table, keep_rows, plain, to_table
 from tap_marketo.streams.base import MarketoStream, entries_for
+from tap_marketo.streams.census import Census
 from tap_marketo.streams.deletions import Deletions
 from tap_marketo.streams.exporter import ByDate, Exporter
-from tap_marketo.streams.logs import first_pages, read_logs
+from tap_marketo.streams.logs import first_pages, pages_in, read_logs
 from tap_marketo.streams.marks import Backlog, Marks
 
 if TYPE_CHECKING:
@@ -147,6 +148,7 @@ class _Sync:
         self._marks = Marks(
             stream.load(stream.resumed, 0), Backlog.load(stream.resumed)
         )
+        self._census = Census(stream)
         self._gone: set[str] = set()
         #: Leads that were emitted as they are now. None where nothing asks.
         self._current: set[int] | None = None
@@ -154,7 +156,7 @@ class _Sync:
 
     def _dump(self) -> dict[MarketoStream, Row]:
         deletions = self._deletions.dump() if self._deletions else {}
-        return {self._stream: self._marks.dump() | deletions}
+        return {self._stream: self._marks.dump() | self._census.dump() | deletions}
 
     def run(self) -> None:
         stream, deletions, jobs = self._stream, self._deletions, self._exporter.pending
@@ -179,14 +181,10 @@ class _Sync:
             stream.mark_complete()
 
     def _start_afresh(self) -> None:
-        stream, origin = self._stream, self._api.origin
-        if stream.by_creation:
-            bookmark = Bookmark(origin, origin, stream.lookback)
-            self._marks = Marks(bookmark, Backlog())
-        else:
-            settled = min(stream.stop, self._api.horizon - stream.lookback)
-            bookmark = Bookmark(stream.stop, settled, stream.lookback)
-            self._marks = Marks(bookmark, Backlog(origin, stream.stop))
+        stream = self._stream
+        settled = min(stream.stop, self._api.horizon - stream.lookback)
+        bookmark = Bookmark(stream.stop, settled, stream.lookback)
+        self._marks = Marks(bookmark, Backlog(self._census.begin(), stream.stop))
 
     def _read(self) -> None:
         if not self._read_history():
@@ -206,10 +204,15 @@ class _Sync:
 
     def _read_history(self) -> bool:
         """Whether the pass by `createdAt` is over."""
-        history = self._marks.history
-        spans = history.due(self._stream.capped(history.start, self._stream.stop))
-        self._export("createdAt", spans, history.advance)
-        return not history
+        stream = self._stream
+        while history := self._marks.history or self._census.follow_up():
+            self._marks.history, end = history, stream.stop
+            if not self._census.exporting:
+                end = stream.capped(history.start, end)
+            self._export("createdAt", history.due(end), history.advance)
+            if history:
+                return False
+        return True
 
     def _export(
         self, column: str, spans: list[Window], advance: Callable[[Window, int], None]
@@ -227,6 +230,7 @@ class _Sync:
             keep = [at for at, lead in enumerate(ids) if lead not in self._gone]
             table = keep_rows(table, keep)
         self._stream.put(table)
+        self._census.count(ids)
         if self._current is not None and len(self._current) < _MOST_REMEMBERED:
             self._current.update(map(int, table["id"]))
 
@@ -257,7 +261,7 @@ class _Sync:
         self._api.wait_for(stream.stop)
         # A merge can change the winner's fields without logging a change.
         for span in spans:
-            for page in MERGES.pages(self._api, span.start, span.end):
+            for page in pages_in(stream, MERGES, span):
                 self._refresh(page)
         read_logs(stream, change_logs(stream.exported), spans, self._refresh, advance)
 

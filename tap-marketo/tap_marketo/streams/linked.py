@@ -1,6 +1,6 @@
 """Objects that are reached from the leads, by one narrow export of them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from typing_extensions import override
@@ -8,10 +8,12 @@ from typing_extensions import override
 from martech_core.errors import Unavailable
 from martech_core.extract.window import Window
 from tap_marketo.api import queue
+from tap_marketo.api.ids import SeenIds
 from tap_marketo.api.jobs import Export, between
-from tap_marketo.api.objects import look_up
+from tap_marketo.api.objects import MOST_VALUES, look_up
 from tap_marketo.api.values import Row, Table, to_table
 from tap_marketo.streams.base import MarketoStream
+from tap_marketo.streams.census import older_leads
 from tap_marketo.streams.exporter import ByDate, Exporter
 from tap_marketo.streams.leads import sample_leads
 from tap_marketo.streams.marks import Backlog
@@ -47,12 +49,38 @@ class LinkedObjects(Objects):
         self.link = LINKS[name]
         super().__init__(tap, name, self.link.kind)
         self._looked_up: set[Any] = set()
+        numbered = self.keys == ["id"] and "id" in self.about.searchable
+        self._seen = SeenIds() if numbered else None
 
     def follow(self, values: Sequence[Any]) -> None:
         new = [v for v in dict.fromkeys(values) if v and v not in self._looked_up]
         self.search(self.link.field, new)
         if len(self._looked_up) < MOST_REMEMBERED:
             self._looked_up.update(new)
+
+    @override
+    def take(self, rows: Iterable[Row]) -> None:
+        super().take(rows := list(rows))
+        if self._seen:
+            self._seen.add(int(row["id"]) for row in rows)
+
+    def finish(self) -> None:
+        """Look for the rows that no lead led to, and say which may remain."""
+        if self.link == _ROLES:
+            return
+        missed = "those that no lead leads to"
+        if self._seen and self._seen.sweep(self._find):
+            missed += f", if their ids lie over {MOST_VALUES} past all others"
+        self.logger.warning(
+            "Marketo cannot list %s, so the stream lacks %s. `lookups` can name them.",
+            self.name,
+            missed,
+        )
+
+    def _find(self, ids: Sequence[int]) -> bool:
+        [page] = look_up(self.api, self.kind, "id", ids, self.asked)
+        self.take(page)
+        return bool(page)
 
     @override
     def read_all(self) -> None:
@@ -70,8 +98,12 @@ def sync_linked(streams: Sequence[LinkedObjects]) -> None:
     start = min(one.start for one in unfinished) if all(unfinished) else api.origin
     backlog = Backlog(start, api.horizon)
 
+    left, seen = list(streams), SeenIds()
+
     def marks() -> dict[MarketoStream, Row]:
-        return dict.fromkeys(streams, backlog.dump())
+        # A run that fails after the last window must not pay for them all again.
+        last = Backlog(api.horizon - 1, api.horizon) if left else Backlog()
+        return dict.fromkeys(streams, (backlog or last).dump())
 
     def export(window: Window) -> Export:
         dates = {"createdAt": between(window.start, window.end)}
@@ -79,12 +111,22 @@ def sync_linked(streams: Sequence[LinkedObjects]) -> None:
 
     def take(_: Window, leads: Table) -> None:
         _follow(streams, leads)
+        seen.add(map(int, leads["id"]))
+
+    def follow_older(ids: Sequence[int]) -> bool:
+        older = older_leads(api, ids, fields, api.origin)
+        _follow(streams, to_table(older, fields))
+        return bool(older)
 
     exporter = Exporter(streams, queue.LEADS, marks)
     by_date = ByDate(
         export, "createdAt", take, backlog.advance, fields, block_bytes=_BLOCK_BYTES
     )
     exporter.read_dates(backlog.due(api.horizon), by_date)
+    seen.sweep(follow_older)
+    while left:
+        left[0].finish()
+        del left[0]
     exporter.finish()
 
 

@@ -1,7 +1,7 @@
 """What a stream keeps in state, beside the two marks of its bookmark."""
 
 from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import Literal, Self, TypedDict
 
 import msgspec
 
@@ -23,7 +23,18 @@ class Pending(TypedDict):
     created: int
 
 
+@dataclass
+class CensusMark:
+    """How far the search for leads that were created before `origin` has come."""
+
+    stage: Literal["counting", "exporting", "done"] = "done"
+    origin: int = 0
+    highest_id: int = 0
+    none_older_to_id: int = 0
+
+
 class _Saved(TypedDict, total=False):
+    census: CensusMark
     history: dict[str, str]
     jobs: list[Pending]
     types: list[int]

@@ -195,6 +195,11 @@ class NamedAccounts(Objects):
             path = f"/rest/v1/namedAccountList/{guid}/namedAccounts.json"
             for page in self.api.pages(path, {"fields": self.asked}):
                 self.take(page)
+        self.logger.warning(
+            "Marketo cannot list %s, so the stream lacks those that are in no list. "
+            "`lookups` can name them.",
+            self.name,
+        )
 
 
 def is_custom(name: str) -> bool:

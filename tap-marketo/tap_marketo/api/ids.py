@@ -1,0 +1,48 @@
+"""Finds rows that nothing lists, by asking for the ids that have not turned up."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
+
+from tap_marketo.api.client import batched
+from tap_marketo.api.objects import MOST_VALUES
+
+#: A fortieth of the usual day's calls.
+MOST_GAPS = 1000 * MOST_VALUES
+_BLOCK = 4096
+
+
+class SeenIds:
+    """A bit for each id, since there can be tens of millions."""
+
+    def __init__(self, highest: int = 0) -> None:
+        self.highest = highest
+        self._blocks: defaultdict[int, int] = defaultdict(int)
+
+    def add(self, ids: Iterable[int]) -> None:
+        blocks, numbers = self._blocks, list(ids)
+        for number in numbers:
+            blocks[number // _BLOCK] |= 1 << number % _BLOCK
+        self.highest = max(self.highest, max(numbers, default=0))
+
+    def sweep(self, find: Callable[[Sequence[int]], bool], after: int = 0) -> bool:
+        """Give `find` each id that was skipped, then higher ones while it finds any.
+
+        False, with nothing asked, if too many were skipped.
+        """
+        top = max(self.highest, after)
+        gaps = next(batched(self._gaps(after, top), MOST_GAPS + 1), [])
+        if len(gaps) > MOST_GAPS:
+            return False
+        for batch in batched(gaps, MOST_VALUES):
+            find(batch)
+        for first in count(top + 1, MOST_VALUES):
+            if not find(range(first, first + MOST_VALUES)):
+                break
+        return True
+
+    def _gaps(self, after: int, top: int) -> Iterator[int]:
+        blocks = self._blocks
+        for number in range(after + 1, top + 1):
+            if not blocks.get(number // _BLOCK, 0) >> number % _BLOCK & 1:
+                yield number
