@@ -112,8 +112,12 @@ def test_lists_and_campaigns_take_one_call_and_are_filtered_here(tap, marketo):
     assert complete(run) == {}
 
 
-def test_folders_of_any_depth_come_once_and_a_program_may_share_an_id(tap, marketo):
+@pytest.mark.parametrize("refused", [False, True])
+def test_folders_of_any_depth_come_once_and_a_program_may_share_an_id(
+    tap, marketo, refused
+):
     marketo.switches.asset_pages_shift = True
+    marketo.switches.deep_folders_refused = refused
     parent = None
     for number in range(250):
         folder = marketo.assets.add("folders", f"F{number}", parent=parent)

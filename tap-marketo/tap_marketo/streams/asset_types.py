@@ -1,11 +1,11 @@
 """The streams whose fields are the same in every instance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from tap_marketo.api.marketo import ASSETS
-from tap_marketo.api.values import Kind, Row
+from tap_marketo.api.values import Kind
 from tap_marketo.streams.base import fields_by_kind
 
 
@@ -17,7 +17,6 @@ class Listing:
     keys: Sequence[str] = ("id",)
     #: Who narrows it by `updatedAt`. With nobody it is read in full.
     dated_by: Literal["marketo", "us"] | None = None
-    params: Row = field(default_factory=dict)
     #: False where the rows are only the latest of a longer series.
     whole: bool = True
 
@@ -56,8 +55,6 @@ FOLDERS = Listing(
         integer="accessZoneId",
     ),
     keys=["id", "type"],
-    # Marketo stops at a depth of 2 unless it is told otherwise.
-    params={"maxDepth": 100},
 )
 SEGMENTS = Listing(
     f"{ASSETS}/segmentation/{{}}/segments.json",

@@ -11,8 +11,9 @@ from martech_core.extract.window import Window
 from martech_core.threads import ordered_map
 from martech_core.times import to_rfc3339
 from tap_marketo.api.client import batched
+from tap_marketo.api.errors import ApiError
 from tap_marketo.api.marketo import ASSETS, asset_key
-from tap_marketo.api.values import Row, seconds_of
+from tap_marketo.api.values import TO_JSON, Row, seconds_of
 from tap_marketo.streams import asset_types
 from tap_marketo.streams.asset_types import LISTINGS, Listing
 from tap_marketo.streams.base import MarketoStream
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 ASSET_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(Z|Z?\+0000)")
 _ROWS_PER_CHECKPOINT = 200
 _PARENTS_IN_A_SAMPLE = 5
+_ANY_DEPTH = 100
 
 
 def with_valid_times(value: Any) -> Any:
@@ -57,7 +59,7 @@ class Assets(MarketoStream):
         return None
 
     def pages(self, params: Row) -> Iterable[list[Row]]:
-        path, params = self.listing.path, self.listing.params | params
+        path = self.listing.path
         if self.listing.paging == "offset":
             return self.api.asset_pages(path, params, asset_key)
         if self.listing.paging == "token":
@@ -132,6 +134,25 @@ def _updated(row: Row) -> int:
 
 
 class Folders(Assets):
+    @override
+    def pages(self, params: Row) -> Iterator[list[Row]]:
+        pages = iter(super().pages({"maxDepth": _ANY_DEPTH}))
+        try:
+            return chain([next(pages, [])], pages)
+        except ApiError:
+            return self._walk()
+
+    def _walk(self) -> Iterator[list[Row]]:
+        """Folder by folder, at the default depth of 2."""
+        seen: set[str] = set()
+        roots: list[str | None] = [None]
+        while roots:
+            rows = list(chain.from_iterable(super().pages({"root": roots.pop()})))
+            new = [row for row in rows if asset_key(row) not in seen]
+            seen.update(map(asset_key, new))
+            roots += (TO_JSON.encode(row["folderId"]).decode() for row in new)
+            yield new
+
     @override
     def completed(self, rows: list[Row]) -> list[Row]:
         return [row | {"type": row["folderId"]["type"].title()} for row in rows]
