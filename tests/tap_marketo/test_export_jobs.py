@@ -195,3 +195,13 @@ def test_saved_jobs_for_other_fields_are_cancelled(tap, marketo, leads):
     run = tap("leads", state=state, included_fields=["email"], **windows(2))
     assert ids(run) == leads[:20]
     assert len(tap.jobs("Cancelled")) == 2
+
+
+def test_only_one_file_can_pass_the_export_budget_even_after_empty_ones(
+    tap, marketo, leads
+):
+    marketo.limits.job_seconds = 0.1
+    settings = windows(4) | {"start_date": "2025-10-31", "max_daily_export_mb": 0.001}
+    run = tap("leads", code=1, **settings)
+    assert [job.rows for job in tap.jobs()] == [0, 0, 10]
+    assert ids(run) == leads[:10]

@@ -19,6 +19,8 @@ OBJECTS = "/bulk/v1/customobjects"
 # The smaller of the two that Marketo may mean.
 MB = 10**6
 _PROCESSING_SLOTS = 2
+# What windows aim at. Small files so far are no promise of a small one next.
+_USUAL_FILE = 50 * MB
 
 
 class Abandoned(ServiceError):
@@ -82,13 +84,15 @@ class ExportQueue:
     def _has_room(self) -> bool:
         self.require_quota()
         limits = self._client.limits
+        # A queued job cannot be stopped from passing the quota. So we keep no queue
+        # until a file has shown its size, and near the limit one job runs at a time.
+        most = limits.max_queued_exports
         if not self.sizes:
-            # A queued job cannot be stopped from passing the quota, so there is no
-            # queue of ours until we know how large the files are.
-            return self._running < min(_PROCESSING_SLOTS, limits.max_queued_exports)
-        expected = self.used_today() + self._running * max(self.sizes[-4:])
-        within = expected < limits.max_daily_export_mb * MB
-        return within and self._running < limits.max_queued_exports
+            most = min(_PROCESSING_SLOTS, most)
+        each = max([_USUAL_FILE, *self.sizes[-8:]])
+        expected = self.used_today() + (self._running + 1) * each
+        within = expected <= limits.max_daily_export_mb * MB
+        return not self._running or (within and self._running < most)
 
     def require_quota(self) -> None:
         used, most = self.used_today() / MB, self._client.limits.max_daily_export_mb
