@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from martech_core.errors import MartechError
@@ -79,15 +80,12 @@ class Planner:
         if not self.may_remove or (audience.unclear and not known):
             return self._adds_only(segment, found, doubt)
 
-        kept: Members
-        if known:
-            kept, leaving, _ = overlap(self.shelf, self.ids, found.gone, audience.held)
-        else:
-            # Whether they are in is not known, and the source says that they should be.
-            held = distinct(self.shelf, self.ids, audience.held)
-            kept = overlap(self.shelf, self.ids, held, found.members).rest
-            leaving = NOBODY
+        kept, leaving, _ = overlap(self.shelf, self.ids, found.gone, audience.held)
         members = Together(found.members, kept)
+        if doubt and audience.held:
+            maybe = self._maybe_in(audience.held, entry if known else None)
+            others = overlap(self.shelf, self.ids, maybe, members).rest
+            members = Together(members, others)
         if not members:
             return self.empty(segment)
         self._guard(segment, entry, len(members))
@@ -102,6 +100,13 @@ class Planner:
             change.former += self._strays(entry, self.ids)
         self._protect_members(change)
         return change
+
+    def _maybe_in(self, held: Members, entry: Entry | None) -> Members:
+        """Those with a rejected row who may be in, although no snapshot says so."""
+        if entry is None:
+            return distinct(self.shelf, self.ids, held)
+        sent = distinct(self.shelf, self.ids, *self._stored(entry.intents, self.ids))
+        return overlap(self.shelf, self.ids, sent, held).sharing
 
     def _protect_members(self, change: Change) -> None:
         """Keep a remove from hitting somebody who is still here by another identity."""
@@ -214,8 +219,10 @@ class Planner:
 
     def _strays(self, entry: Entry | None, ids: Identities) -> list[Members]:
         """Those who should be out of the segment, but may be in."""
+        return self._stored([entry.former, *entry.intents] if entry else [], ids)
+
+    def _stored(self, files: Iterable[Stored | None], ids: Identities) -> list[Members]:
         found: list[Members] = []
-        files: list[Stored | None] = [entry.former, *entry.intents] if entry else []
         for stored in filter(None, files):
             if self.snapshot and stored.headers == ids.headers:
                 try:

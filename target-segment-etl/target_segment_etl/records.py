@@ -18,9 +18,10 @@ SHORTEST_IDENTITY = 4
 
 _WORDS = {
     "Add": "a add added addition c create created enter entered i include insert "
-    "inserted join joined new optin subscribe subscribed u update updated upsert +",
-    "Remove": "d del delete deleted drop exclude exit exited leave left optout "
-    "removal remove removed unsubscribe unsubscribed -",
+    "inserted join joined new optedin optin subscribe subscribed u update updated "
+    "upsert upserted +",
+    "Remove": "d del delete deleted drop exclude exit exited leave left optedout "
+    "optout removal remove removed unsubscribe unsubscribed -",
 }
 _TRUTH = {"Add": "true t yes y 1", "Remove": "false f no n 0"}
 # In a field with such a name, true would mean the opposite of Add.

@@ -20,15 +20,15 @@ from target_segment_etl.target import TargetSegmentEtl
 from tests.support.cli import as_lines
 from tests.target_segment_etl.support import A, B, stream
 
-PEOPLE = range(6)
+PEOPLE = range(4)
 MAPPINGS = {
-    "userId": {"user_id_field": "id"},
     "customerId": {"identities": {"emailAddress": "email", "customerId": "id"}},
+    "userId": {"user_id_field": "id"},
 }
 SWITCHES = st.builds(
     Switches,
     order=st.sampled_from(["stamp", "name"]),
-    conflict=st.sampled_from(["last", "first", "add", "remove"]),
+    conflict=st.sampled_from(["remove", "first", "add", "last"]),
     ids_ignore_case=st.booleans(),
     unknown_users=st.sampled_from(["created", "skipped", "error"]),
     reused_names=st.just("skipped"),
@@ -134,6 +134,15 @@ def members(feed, identity):
     ],
     Switches(order="name"),
     "userId",
+)
+@example(
+    # An email that changes, where a remove would beat an add.
+    [
+        {"audience": {(A, 0): email}, "crash": None, "replace": False, "feed": "works"}
+        for email in ("p{}@b.co", "")
+    ],
+    Switches(conflict="remove"),
+    "customerId",
 )
 def test_sync_ends_with_the_last_audience_delivered(steps, switches, identity):
     with dataset(switches, identity) as feed:

@@ -150,3 +150,14 @@ def test_a_lease_lasts_while_it_is_renewed_and_no_longer(store, monkeypatch):
         holder.confirm()
     holder.release()
     rival.release()
+
+
+def test_a_rejected_row_keeps_the_member_that_a_killed_run_added(cli, upload, feed):
+    upload(ONE, users(1))
+    fault = feed.faults.add("stall", "rename", processed=True)
+    process = start(cli, upload, users(1, 2))
+    wait_until(lambda: fault.fired)
+    process.kill()
+    rejected = [{"id": user, "updateType": "?"} for user in users(2, 3)]
+    upload(ONE | {"max_rejects": 2}, ["user1", *rejected])
+    assert feed.members(A) == set(users(1, 2))
