@@ -1,7 +1,7 @@
 """The bulk export engine: its queue, its quota, and jobs and files that go wrong."""
 
 import signal
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -205,3 +205,22 @@ def test_only_one_file_can_pass_the_export_budget_even_after_empty_ones(
     run = tap("leads", code=1, **settings)
     assert [job.rows for job in tap.jobs()] == [0, 0, 10]
     assert ids(run) == leads[:10]
+
+
+def test_a_file_that_is_picked_up_does_not_put_off_the_late_rows_behind_it(
+    tap, marketo
+):
+    now = marketo.clock.now()
+    marketo.objects.define("car_c", {"vin": "string"}, dedupe=["vin"])
+    lead = marketo.leads.add(at=tap.ago(hours=1), log=False)
+    late = marketo.activities.add(6, lead, visible_at=now + timedelta(hours=3))
+    streams = "leads", "activities", "custom_object_car_c"
+    settings = {"start_date": tap.ago(2), "max_retries": 0}
+    marketo.faults.add("http", "*.export.file", times=None)
+    first = tap(*streams, code=1, **settings)
+    marketo.faults.clear()
+    marketo.clock.advance(hours=30)
+    second = tap(*streams, state=first.state, **settings)
+    assert ids(second, "activities", "marketoGUID") == [late.guid]
+    for stream in streams:
+        assert bookmark(second, stream)["settled_until"] > tap.ago(hours=25)

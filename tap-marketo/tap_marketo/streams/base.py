@@ -218,6 +218,12 @@ class MarketoStream(TapStream):
         behind = replace(bookmark, lookback=bookmark.lookback + 2)
         return behind.due(self.api.horizon, end)
 
+    def still_due(self, bookmark: Bookmark) -> list[Window]:
+        """After a pass: what an earlier run's file held too soon to be settled."""
+        end = min(bookmark.read_until, self.stop)
+        spans = (Window(span.start, min(span.end, end)) for span in self.due(bookmark))
+        return [span for span in spans if span.length > 0]
+
     def warn_if_expired(self, bookmark: Bookmark, kept: int, what: str) -> None:
         if bookmark.read_until < min(self.stop, self.api.horizon - kept):
             self.logger.warning(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from martech_core.errors import ServiceError, TimedOut
+from martech_core.extract.bookmark import Bookmark
 from martech_core.extract.engine import WindowEngine
 from martech_core.extract.sizer import Sizer
 from martech_core.extract.window import Order, Read, Window
@@ -59,6 +60,7 @@ class Exporter:
         self._failed: list[Window] = []
         jobs = [job for stream in streams for job in stream.resumed.get("jobs", ())]
         self.pending = {Window(job["start"], job["end"]): job for job in jobs}
+        self.picked_up = bool(jobs)
 
     def save(self, *, finished: bool = False) -> None:
         with self._lock:
@@ -73,6 +75,11 @@ class Exporter:
     def finish(self) -> None:
         self.drop(list(self.pending))
         self.save(finished=True)
+
+    def catch_up(self, bookmark: Bookmark, by: ByDate) -> None:
+        self.read_dates(self._first.due(bookmark), by)
+        if self.picked_up:
+            self.read_dates(self._first.still_due(bookmark), by)
 
     def read_dates(self, spans: Sequence[Window], by: ByDate) -> None:
         if not spans:

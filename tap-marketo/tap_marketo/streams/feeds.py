@@ -66,12 +66,18 @@ def sync_activities(streams: Sequence[ActivityStream]) -> None:
     earliest = min((s.start for spans in recent.values() for s in spans), default=0)
     later = {f: due for f, due in history.items() if due and due[0].end > earliest}
     first = {f: recent[f] + ([] if f in later else history[f]) for f in feeds}
-    for plan in (first, later):
+
+    def read(plan: _Plan) -> None:
         spans = sorted(_segments(plan), key=lambda span: span.start < earliest)
         if streams[0].lead_ids:
             _Pass(plan).by_rest(spans, exporter)
         elif spans:
             _Pass(plan).by_export(spans, exporter)
+
+    read(first)
+    read(later)
+    if exporter.picked_up:
+        read({feed: feed.stream.still_due(feed.marks.bookmark) for feed in feeds})
     exporter.finish()
 
 

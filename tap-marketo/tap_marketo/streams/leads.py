@@ -192,9 +192,8 @@ class _Sync:
         bookmark, cursor = self._marks.bookmark, self._stream.config["lead_cursor"]
         if cursor != "changes":
             try:
-                return self._export(
-                    cursor, self._stream.due(bookmark), bookmark.advance
-                )
+                by_date = self._by(cursor, bookmark.advance)
+                return self._exporter.catch_up(bookmark, by_date)
             except UnsupportedFilter:
                 logger.info(
                     "This subscription cannot export leads by `updatedAt`, so they "
@@ -209,21 +208,18 @@ class _Sync:
             self._marks.history, end = history, stream.stop
             if not self._census.exporting:
                 end = stream.capped(history.start, end)
-            self._export("createdAt", history.due(end), history.advance)
+            by_date = self._by("createdAt", history.advance)
+            self._exporter.read_dates(history.due(end), by_date)
             if history:
                 return False
         return True
 
-    def _export(
-        self, column: str, spans: list[Window], advance: Callable[[Window, int], None]
-    ) -> None:
+    def _by(self, column: str, advance: Callable[[Window, int], None]) -> ByDate:
         def export(window: Window) -> Export:
             dates = {column: between(window.start, window.end)}
             return Export(queue.LEADS, self._stream.exported, dates)
 
-        self._exporter.read_dates(
-            spans, ByDate(export, column, self._take, advance, ["id"])
-        )
+        return ByDate(export, column, self._take, advance, ["id"])
 
     def _take(self, _: Window, table: Table) -> None:
         if not self._gone.isdisjoint(ids := table["id"]):

@@ -141,7 +141,7 @@ class ExportedObjects(Objects):
                 self.put(table)
 
         by_date = ByDate(export, "updatedAt", take, bookmark.advance, self.keys)
-        exporter.read_dates(self.due(bookmark), by_date)
+        exporter.catch_up(bookmark, by_date)
         exporter.finish()
 
     @override
