@@ -34,7 +34,7 @@ _SFTP = group(
         "rename": setting(
             "boolean",
             "Upload under a neutral name, then rename. Turn it off only for a server "
-            "that refuses to rename; that needs `compression` or `pgp_public_key`.",
+            "that cannot; that needs `compression` or `pgp_public_key`.",
             default=True,
         ),
         "timeout_seconds": setting(

@@ -73,7 +73,7 @@ class Sftp(Place):
                 out.write(block)
                 block = following
             out.close()
-            with _swept():
+            with self._swept():
                 return client.stat(self._path(name)).st_size or 0
 
     def rename(self, old: str, new: str) -> bool:
@@ -82,7 +82,7 @@ class Sftp(Place):
             if self._exists(client, new):
                 return False
             try:
-                with _swept():
+                with self._swept():
                     client.rename(self._path(old), self._path(new))
             except OSError as error:
                 if not self._answered(error):
@@ -93,6 +93,9 @@ class Sftp(Place):
                     f"{self._host} refused to rename a file ({error}). If it never "
                     "does, set `sftp.rename` to false and `compression` to gzip."
                 ) from None
+            # The new name proves nothing, as the feed may have taken the file already.
+            if self._exists(client, old):
+                raise Uncertain("the server confirmed a rename that it did not make")
             return True
 
     def remove(self, name: str) -> None:
@@ -128,6 +131,18 @@ class Sftp(Place):
         return bool(alive) and not isinstance(error, TimeoutError | ConnectionError)
 
     @contextmanager
+    def _swept(self) -> Iterator[None]:
+        """A feed may move a file away at any moment."""
+        try:
+            yield
+        except FileNotFoundError:
+            advice = "off, with `compression`" if self.renames else "on"
+            raise Uncertain(
+                "the feed took the file away before the upload was confirmed (if it "
+                f"always does, turn `sftp.rename` {advice})"
+            ) from None
+
+    @contextmanager
     def _session(self) -> Iterator[paramiko.SFTPClient]:
         try:
             self._client = self._client or self._ssh.open_sftp()
@@ -143,15 +158,6 @@ class Sftp(Place):
                 raise Uncertain("no answer in time (`sftp.timeout_seconds`)") from None
             cause = str(error).strip(": ") or "the connection broke"
             raise Uncertain(cause) from None
-
-
-@contextmanager
-def _swept() -> Iterator[None]:
-    """A feed may move away a file whose name it does not know."""
-    try:
-        yield
-    except FileNotFoundError:
-        raise Uncertain("the file was gone before it could be renamed") from None
 
 
 def _entries(client: paramiko.SFTPClient, folder: str) -> Entries:

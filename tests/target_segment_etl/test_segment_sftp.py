@@ -55,6 +55,14 @@ def test_a_short_file_is_not_renamed(upload, feed):
     assert run.paths == run.states == []
 
 
+def test_a_rename_that_is_confirmed_but_not_made_is_noticed(upload, feed):
+    fault = feed.faults.add("lose", "rename")
+    upload(REPLACE, users(1))
+    assert fault.fired
+    assert feed.members(A) == {"user1"}
+    assert list(feed.inbound.iterdir()) == []
+
+
 def test_half_an_upload_has_no_name_that_the_feed_takes(cli, upload, feed):
     fault = feed.faults.add("stall", "write", after=1)
     process = cli.start(TARGET, upload.config | REPLACE)
@@ -77,7 +85,7 @@ def test_half_an_upload_has_no_name_that_the_feed_takes(cli, upload, feed):
 def test_an_upload_that_the_feed_keeps_sweeping_away_fails_the_run(upload, feed):
     feed.switches.other_names, feed.switches.picks_up_at_once = "failed", True
     run = upload(REPLACE | {"max_retries": 1}, MANY, code=1)
-    assert "gone before it could be renamed" in run.last_words
+    assert "turn `sftp.rename` off" in run.last_words
     assert feed.members(A) == set()
 
 
