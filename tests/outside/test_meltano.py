@@ -72,7 +72,7 @@ def test_a_selected_de_that_has_vanished_fails_the_run(project, sfmc, narrowed):
     run = project.meltano("run", "mine", "target-jsonl")
     assert run.returncode == 1
     assert "de_customers" in run.stderr
-    assert (project.folder / "output/campaigns.jsonl").exists()
+    assert (project.folder / "output/campaigns.jsonl").exists(), run.stderr
 
 
 def test_a_run_that_is_terminated_replaces_nothing(project, sfmc):

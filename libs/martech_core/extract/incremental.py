@@ -28,5 +28,10 @@ def catch_up(
         emit(read.value)
         bookmark.advance(window, read.made_at)
         save()
-        done += window.length
-        meter.done, meter.note = done / total, f"up to {to_rfc3339(window.end)}"
+        meter.note = f"up to {to_rfc3339(window.end)}"
+        if done or read.rows:
+            done += window.length
+            meter.done = done / total
+        else:
+            # The years before the first row would pass for progress.
+            total -= window.length
