@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import re
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
@@ -118,8 +119,8 @@ class _Tidier:
         return [self.tidy(item, each, f"{path}[{i}]") for i, item in enumerate(items)]
 
     def _text(self, value: Any, schema: Schema, path: str) -> Any:
-        if type(value) is int:
-            value = str(value)
+        if type(value) is int or (type(value) is float and value.is_integer()):
+            value = str(int(value))
         if not isinstance(value, str):
             return value
         if not schema.get("verbatim"):
@@ -128,10 +129,10 @@ class _Tidier:
             add_secret(value)
         if schema.get("format") == "date-time":
             try:
-                return to_rfc3339(to_seconds(value))
+                return to_rfc3339(to_seconds(_as_iso(value)))
             except (ValueError, OverflowError):
                 self.problems.append(
-                    f"`{path}` is {value!r}. Write the year first, as in 2026-03-01 or "
+                    f"`{path}` is {value!r}. Write it in the form 2026-03-01 or "
                     "2026-03-01T09:30:00Z."
                 )
         spellings = {str(option).lower(): option for option in schema.get("enum", ())}
@@ -148,6 +149,14 @@ class _Tidier:
         elif isinstance(value, float) and value.is_integer():
             return int(value)
         return value
+
+
+def _as_iso(text: str) -> str:
+    """Other spellings of a date that can be read only one way."""
+    for layout in ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"):
+        with suppress(ValueError):
+            return time.strftime("%Y-%m-%d", time.strptime(text, layout))
+    return text
 
 
 def _describe(error: ValidationError) -> Iterator[str]:

@@ -34,6 +34,9 @@ SCHEMA = group(
     [
         ({"client_id": " a\r\n"}, "client_id", "a"),
         ({"client_id": 12}, "client_id", "12"),
+        ({"client_id": 12.0}, "client_id", "12"),
+        ({"start_date": "2026/3/1"}, "start_date", "2026-03-01T00:00:00Z"),
+        ({"start_date": "1 Mar 2026"}, "start_date", "2026-03-01T00:00:00Z"),
         ({"Start-Date ": "2026-03-01"}, "start_date", "2026-03-01T00:00:00Z"),
         ({"start_date": "2026-03-01 09:30"}, "start_date", "2026-03-01T09:30:00Z"),
         (
@@ -64,7 +67,7 @@ def test_an_untidy_value_means_what_the_clean_one_does(typed, name, meant):
     ("typed", "words"),
     [
         ({"client_id": " "}, "`client_id` is missing. The id."),
-        ({"start_date": "03/04/2026"}, "Write the year first"),
+        ({"start_date": "03/04/2026"}, "in the form 2026-03-01"),
         ({"mode": "mirror"}, "`mode` must be one of delta, sync"),
         ({"hours": "1,5"}, "`hours` must be a number"),
         ({"hours": "nan"}, "finite"),
