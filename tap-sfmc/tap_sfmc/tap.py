@@ -8,6 +8,7 @@ from typing import Any
 from typing_extensions import override
 
 from martech_core.console import Finding, attempt
+from martech_core.sdk.stream import TapStream
 from martech_core.sdk.tap import Family, MartechTap
 from martech_sfmc.auth import Tenant
 from tap_sfmc.accounts import Account, Accounts
@@ -70,6 +71,11 @@ class TapSfmc(MartechTap):
             attribute_set_family(self),
             *self._custom,
         ]
+
+    @override
+    def discover_streams(self) -> list[TapStream]:
+        self._data_extensions.cataloguing = True
+        return super().discover_streams()
 
     @override
     def check(self) -> Iterator[Finding]:

@@ -104,6 +104,16 @@ def test_a_catalog_follows_a_renamed_table_and_reports_a_deleted_one(tap, sfmc):
     assert "no Data Extension 'Gone'" in run.last_words
 
 
+def test_a_stream_that_is_gone_fails_the_run_and_not_the_discovery_before_it(tap):
+    tap.numbers("People", 1)
+    settings = {"streams": ["de_gone", "de_people"], "data_extensions": ["Gone", "P*"]}
+
+    run = tap.run(catalog=tap.discover(**settings), code=1, **settings)
+
+    assert completed(run) == {"de_people": 1}
+    assert "de_gone" in run.last_words
+
+
 @pytest.mark.parametrize("ids", ["ALL", " 100, 200", [100, "200", 100]])
 def test_each_unit_has_its_own_rows_keys_and_bookmarks(tap, sfmc, ids):
     sfmc.add_unit(200)

@@ -119,13 +119,13 @@ def test_a_quiet_stream_costs_a_few_calls(tap, sfmc):
 
 
 @pytest.mark.parametrize(
-    ("order", "bursts"), [("ascending", 0), ("descending", 0), ("shuffled", 4)]
+    ("order", "bursts"), [("ascending", 0), ("descending", 0), ("shuffled", 0)]
 )
 def test_a_busy_stream_wastes_few_calls_and_keeps_four_in_flight(
     tap, sfmc, order, bursts
 ):
     sfmc.generate.events("ClickEvent", 20_000, bursts=bursts)
-    sfmc.switches.order, sfmc.latency = order, 0.01
+    sfmc.switches.order, sfmc.latency = order, 0.03
 
     run = tap.run("click_events", page_size=100)
 

@@ -88,7 +88,7 @@ def test_a_query_that_times_out_is_made_smaller(tap, sfmc, how):
 
 @pytest.mark.usefixtures("_tenant")
 def test_a_tenant_that_allows_two_calls_at_once_gives_every_row(tap, sfmc):
-    sfmc.switches.max_concurrent_calls, sfmc.latency = 2, 0.005
+    sfmc.switches.max_concurrent_calls, sfmc.latency = 2, 0.02
 
     assert sizes(tap.run(*STREAMS, page_size=25)) == SIZES
     assert sfmc.throttled

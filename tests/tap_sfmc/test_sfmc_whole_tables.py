@@ -56,7 +56,7 @@ def test_every_type_arrives_exactly(tap, sfmc, layout, scale):
 @pytest.mark.parametrize("order", ["ascending", "descending"])
 def test_ranges_are_used_only_where_the_filter_is_proved(tap, sfmc, position, order):
     sfmc.switches.row_key_filter, sfmc.switches.order = position, order
-    sfmc.latency = 0.005
+    sfmc.latency = 0.05 if position == "honoured" else 0
     tap.numbers("People", 500)
 
     run = tap.run("de_people", page_size=10)

@@ -40,6 +40,9 @@ class Discovery:
         self.found: dict[str, DataExtensionStream] = {}
         self._problems: list[str] = []
         self._about_parent = ""
+        self._stream_is_gone = False
+        #: Whether a catalog is being made, and nothing is read.
+        self.cataloguing = False
 
     def families(self) -> list[Family]:
         # Apart, so that one table that is missing does not hold up the others.
@@ -47,7 +50,11 @@ class Discovery:
         return [Family(_NAMES, step, by_default=bool(self._entries)) for step in steps]
 
     def _report(self) -> list[DataExtensionStream]:
-        if self._problems:
+        if self.cataloguing and self._stream_is_gone:
+            # The run will fail on that name. Under Meltano, which discovers first, to
+            # fail now would stop the other streams too.
+            logger.warning("%s", " ".join(self._problems))
+        elif self._problems:
             raise ConfigError(" ".join(self._problems))
         return []
 
@@ -60,6 +67,7 @@ class Discovery:
         for name in self._tap.config.get("streams", ()) if not sources else ():
             exact = name.startswith(PREFIX) and name.isidentifier()
             if exact and name.lower() not in groups:
+                self._stream_is_gone = True
                 self._missing(f"for the stream {name}", did_you_mean(name, groups))
         wanted = [name for name in options if selection.wants(name, by_default=True)]
         columns = list_columns(table for name in wanted for table in groups[name])
