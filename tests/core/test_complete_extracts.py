@@ -26,6 +26,7 @@ def resumed(name="people", **bookmark):
     [
         ({}, [OURS, PEOPLE, *ROWS, complete("people", 2)]),
         ({}, [PEOPLE, VERSION, *ROWS, VERSION]),
+        ({}, [PEOPLE, ROWS[0], PEOPLE, ROWS[1], VERSION]),
         ({}, [resumed(xmin=None), PEOPLE, ROWS[0], resumed(xmin=7), ROWS[1], VERSION]),
         (SENTINEL, [PEOPLE, *ROWS, DONE, *records("zz_done", {"id": 9})]),
         (COUNT, [PEOPLE, *ROWS]),
@@ -46,6 +47,9 @@ def test_a_proved_extract_is_published(cli, config, messages):
         ({}, [PEOPLE, *ROWS], "`sentinel_stream`"),
         ({}, [PEOPLE, VERSION, *ROWS], "`trust_end_of_input`"),
         ({"allow_empty": True}, [PEOPLE, VERSION], "nothing shows"),
+        # An SDK child stream sends both again before the rows of each parent.
+        ({}, [PEOPLE, VERSION, *ROWS, PEOPLE, VERSION], "nothing shows"),
+        ({"allow_empty": True}, [PEOPLE, VERSION] * 2, "nothing shows"),
         ({}, [PEOPLE, ROWS[0], complete("people", 2)], "sent 2 rows and 1 arrived"),
         (SENTINEL, [OURS, PEOPLE, *ROWS, DONE], "did not vouch"),
         (SENTINEL, [DONE, PEOPLE, *ROWS], "nothing shows"),

@@ -35,11 +35,13 @@ _CLEAR_STATE = (
 @dataclass
 class _Seen:
     rows: int = 0
-    #: When its last SCHEMA or record, and its last ACTIVATE_VERSION, came.
+    #: When its last SCHEMA or record, and its last record, came.
     last: int = 0
-    activated: int = 0
-    activations: int = 0
     last_record: int = 0
+    #: Whether a record or an ACTIVATE_VERSION has followed its last SCHEMA.
+    begun: bool = False
+    #: Whether it ended with an ACTIVATE_VERSION.
+    activated: bool = False
     #: The bookmarks that showed a resume point before its first record.
     resumed: set[str] = field(default_factory=set)
     totals: set[str] = field(default_factory=set)
@@ -60,7 +62,8 @@ class Proofs:
         return self._clock
 
     def schema(self, stream: str) -> None:
-        self._seen[stream].last = self._tick()
+        seen = self._seen[stream]
+        seen.last, seen.begun = self._tick(), False
 
     def records(self, stream: str, count: int) -> None:
         seen = self._seen[stream]
@@ -68,6 +71,7 @@ class Proofs:
             seen.resumed = set(self._resumed)
         seen.rows += count
         seen.last = seen.last_record = self._tick()
+        seen.begun, seen.activated = True, False
 
     def totals(self, stream: str, values: Sequence[Any]) -> None:
         """The values of `row_count_field` in some of the stream's records."""
@@ -78,8 +82,9 @@ class Proofs:
 
     def activate(self, stream: str) -> None:
         seen = self._seen[stream]
-        seen.activated = self._tick()
-        seen.activations += 1
+        # One straight after a SCHEMA comes before rows. An SDK child stream sends
+        # that pair again for each parent.
+        seen.activated, seen.begun = seen.begun, True
 
     def state(self, value: Any) -> None:
         if not isinstance(value, dict):
@@ -115,7 +120,7 @@ class Proofs:
             )
         if self._was_resumed(stream, seen):
             raise _refusal(f"the tap resumed from a bookmark. {_CLEAR_STATE}")
-        if not (counted or self._sentinel(seen, settings) or _activated(seen)):
+        if not (counted or self._sentinel(seen, settings) or seen.activated):
             raise _refusal(f"nothing shows that the tap finished it. {_REMEDIES}")
         return {}
 
@@ -157,13 +162,6 @@ class Proofs:
 
 def _names(bookmark: str, stream: str) -> bool:
     return bookmark == stream or bookmark.endswith(f"-{stream}")
-
-
-def _activated(seen: _Seen) -> bool:
-    # Taps also send one before the rows. With no rows, only a second is a trailing one.
-    if not seen.rows:
-        return seen.activations > 1
-    return seen.activated > seen.last_record
 
 
 def _resume_points(bookmark: Any) -> Iterator[bool]:

@@ -39,7 +39,7 @@ _FOR_EACH_STREAM = {
     ),
     "max_shrink": setting(
         "number",
-        "The largest share of a destination that one run may remove, from 0 to 1.",
+        "The largest share by which one run may shrink a destination, from 0 to 1.",
         default=0.5,
         minimum=0,
         maximum=1,
