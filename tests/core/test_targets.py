@@ -152,3 +152,43 @@ def test_a_dry_run_passes_on_no_state_and_writes_no_rejects(cli):
     assert run.stdout == b""
     assert "1 rejected because asked" in run.stderr
     assert not rejects_file(cli).exists()
+
+
+def test_a_numeric_column_as_database_taps_describe_it_loads(cli):
+    price = {
+        "type": ["null", "number"],
+        "multipleOf": Decimal("1e-38"),
+        "minimum": -(10**62),
+        "maximum": 10**62,
+        "exclusiveMinimum": True,
+        "exclusiveMaximum": True,
+    }
+    good = [{"price": value} for value in (Decimal("12.5"), 10**40, 0, None)]
+    bad = [{"price": value} for value in (Decimal("1e-39"), 10**62, "12.5")]
+    messages = [schema("people", {"price": price}), *records("people", *good, *bad)]
+    run = cli.run(TARGET, {}, messages=messages, code=1)
+    assert take_written(cli) == good
+    assert "1 rejected because price breaks `multipleOf`" in run.stderr
+
+
+def test_alternatives_in_a_schema_are_checked(cli):
+    seen = {"anyOf": [{"type": "string", "format": "date-time"}, {"type": "null"}]}
+    good = [{"seen": "2026-03-04"}, {"seen": None}]
+    messages = [schema("people", {"seen": seen})]
+    cli.run(
+        TARGET, {}, messages=messages + records("people", *good, {"seen": 1}), code=1
+    )
+    assert (take_written(cli), rejected(cli)) == (good, [{"seen": 1}])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [{"pattern": r"\p{L}+"}, {"maxLength": "5"}, {"enum": 3}, {"not": {"type": "x"}}],
+)
+def test_a_rule_that_cannot_be_applied_is_named(cli, rule):
+    messages = [schema("people", {"name": {"type": "string", **rule}})]
+    run = cli.run(
+        TARGET, {}, messages=messages + records("people", {"name": "a"}), code=1
+    )
+    assert "name in the SCHEMA of people" in run.last_words
+    assert "`validate_records`" in run.last_words

@@ -4,15 +4,17 @@
 columns that a quick look cannot clear.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from itertools import repeat
 from types import NoneType
 from typing import Any
 
 from jsonschema import Draft4Validator, Draft202012Validator, TypeChecker, validators
+from jsonschema.exceptions import UnknownType
 
-from martech_core.errors import InputError
+from martech_core.errors import MartechError
 from martech_core.load.messages import Record
 
 _PYTHON_TYPES: dict[str, set[type]] = {
@@ -25,6 +27,11 @@ _PYTHON_TYPES: dict[str, set[type]] = {
     "string": {str},
 }
 _RULES = set(Draft202012Validator.VALIDATORS) - {"type", "format"}
+_NUMBERS = {int, Decimal, NoneType}
+_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+# Taps describe SQL's numeric as up to 1e62 in steps of 1e-38. With Decimal's usual 28
+# digits, no remainder of that can be worked out.
+_DIGITS = 2000
 
 
 def _is_integer(_: TypeChecker, value: Any) -> bool:
@@ -56,14 +63,53 @@ def _within(
     return holds
 
 
+def _inside(schema: Mapping[str, Any]) -> Callable[..., bool]:
+    """For numbers. One that lies on a bound is left to `jsonschema`."""
+    lows, highs = (
+        [schema[name] for name in names if type(schema.get(name)) in (int, Decimal)]
+        for names in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"))
+    )
+    step = schema.get("multipleOf")
+
+    def holds(values: list[Any]) -> bool:
+        numbers = [value for value in values if value is not None]
+        try:
+            return not numbers or (
+                all(min(numbers) > low for low in lows)
+                and all(max(numbers) < high for high in highs)
+                and not (step and any(number % step for number in numbers))
+            )
+        except ArithmeticError:
+            return False
+
+    return holds
+
+
+def _flattened(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An `anyOf` of bare types, as taps write a nullable time, is a list of types."""
+    choices = schema.get("anyOf")
+    if "type" in schema or not isinstance(choices, list):
+        return schema
+    if not all(
+        isinstance(one, dict) and "type" in one and _RULES.isdisjoint(one)
+        for one in choices
+    ):
+        return schema
+    rest = {keyword: rule for keyword, rule in schema.items() if keyword != "anyOf"}
+    return rest | {"type": [kind for one in choices for kind in _kinds(one)]}
+
+
+def _kinds(schema: Mapping[str, Any]) -> list[str]:
+    kinds = schema.get("type", list(_PYTHON_TYPES))
+    return [kinds] if isinstance(kinds, str) else list(kinds)
+
+
 class _Column:
     def __init__(self, name: str, schema: Mapping[str, Any]) -> None:
         self.name = name
         self._schema = schema
         self._validator: Any = None
-        kinds = schema.get("type", list(_PYTHON_TYPES))
-        kinds = [kinds] if isinstance(kinds, str) else kinds
-        self._types = {python for kind in kinds for python in _PYTHON_TYPES[kind]}
+        self._types = {one for kind in _kinds(schema) for one in _PYTHON_TYPES[kind]}
         rules = _RULES & schema.keys()
         self._quick: Callable[[list[Any]], bool] | None = None
         if not rules:
@@ -73,6 +119,8 @@ class _Column:
             self._quick = _within(lambda texts: list(map(len, texts)), *bounds)
         elif rules <= {"minimum", "maximum"} and self._types <= {int, NoneType}:
             self._quick = _within(list, schema.get("minimum"), schema.get("maximum"))
+        elif rules <= {*_BOUNDS, "multipleOf"} and self._types <= _NUMBERS:
+            self._quick = _inside(schema)
 
     def faults(self, records: list[Record]) -> Iterator[tuple[int, str]]:
         name = self.name
@@ -109,10 +157,11 @@ class RecordValidator:
         self, stream: str, schema: Mapping[str, Any], fields: Collection[str] | None
     ) -> None:
         """Checks only `fields`, if given: one that is never written can do no harm."""
+        self._stream = stream
         properties = schema["properties"]
         try:
             self._columns = [
-                _Column(name, properties[name])
+                _Column(name, _flattened(properties[name]))
                 for name in properties
                 if isinstance(properties[name], dict)
                 and (fields is None or name in fields)
@@ -120,16 +169,23 @@ class RecordValidator:
             required = schema.get("required", ())
             self._required = [n for n in required if fields is None or n in fields]
         except (KeyError, TypeError):
-            raise InputError(
+            raise MartechError(
                 f"The SCHEMA of {stream} is not valid JSON Schema: see its `type` and "
-                "`required` keywords."
+                "`required` keywords, or turn `validate_records` off."
             ) from None
 
     def faults(self, records: list[Record]) -> dict[int, str]:
         """Why each invalid record is so, by its index."""
         found: dict[int, str] = {}
         for column in self._columns:
-            found.update(column.faults(records))
+            try:
+                with localcontext(prec=_DIGITS):
+                    found.update(column.faults(records))
+            except (TypeError, AttributeError, re.error, UnknownType):
+                raise MartechError(
+                    f"The rules for {column.name} in the SCHEMA of {self._stream} "
+                    "cannot be applied. Mend them, or turn `validate_records` off."
+                ) from None
         for name in self._required:
             reason = f"{name} is required by its SCHEMA (`validate_records`)"
             found.update(
