@@ -5,7 +5,8 @@ import logging
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 from martech_core.errors import Uncertain
 from martech_core.net.answer import Answer
@@ -35,7 +36,7 @@ class ExportFile:
         self._fields = fields
         # Private, and nameless, so that not even SIGKILL leaves it behind.
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
         self._hash = hashlib.sha256()
 
     def download(self, client: Client, path: str) -> None:
@@ -120,3 +121,9 @@ class ExportFile:
         if names and (absent := asked.difference(names)):
             logger.warning("%s lacks %s.", self.name, ", ".join(sorted(absent)))
         return names
+
+
+def _discard(file: IO[bytes]) -> None:
+    # On a full disk, closing tries the write that failed once more.
+    with suppress(OSError):
+        file.close()
