@@ -267,7 +267,10 @@ class RowWriter:
                 f"{wire.leaf('ErrorMessage', fault)}</{tag}>"
             )
         lists = (f"<{tag}s>{xml}</{tag}s>" for tag, xml in groups.items() if xml)
-        return wire.leaf("ErrorMessage", error.message) + "".join(lists)
+        message = error.message
+        if error.code == UNEXPECTED and self._switches.row_error_words == "bare":
+            message = f"Exception occurred during [{self._verb}] ErrorID: 1"
+        return wire.leaf("ErrorMessage", message) + "".join(lists)
 
 
 def _check_required(target: _Target, values: Sequence[Any]) -> None:

@@ -16,6 +16,7 @@ class Switches(Checked):
     v1_needs_legacy_token: bool = False
     foreign_unit_status: int = 401
     token_context_names_parent: bool = True
+    token_context_names_unit: bool = True
     client_ids_honoured: bool = True
     child_reads_shared: bool = False
     child_writes_shared: bool = False
@@ -39,7 +40,7 @@ class Switches(Checked):
     # Answers
     utc_offset_hours: float = -6
     date_normalisation: bool = True
-    row_date_layout: Literal["us", "iso"] = "us"
+    row_date_layout: Literal["us", "iso", "day_first"] = "us"
     decimals_keep_scale: bool = True
     name_beats_key: bool = False
     overwrite_row_keys: Literal["continued", "restarted", "kept"] = "continued"
@@ -51,6 +52,7 @@ class Switches(Checked):
 
     # Writes
     mixed_status: Literal["Has Errors", "Has Error"] = "Has Errors"
+    row_error_words: Literal["full", "bare"] = "full"
     absent_row: Literal["error", "ok"] = "error"
     empty_string: Literal["null", "refused"] = "null"
     upsert_needs_required: bool = False
@@ -70,6 +72,7 @@ class Switches(Checked):
     retrieve_timeout: Literal["error", "stall", "gateway"] = "error"
 
     # REST
+    rowset_count: Literal["exact", "high", "low"] = "exact"
     max_journeys_page: int = 50
     max_automations_page: int = 200
     max_assets_page: int = 500
