@@ -117,7 +117,7 @@ class Loads:
     def _too_many(self, load: Load) -> str:
         stream, path = load.stream, self._rejects.path
         where = f" Mend them in {path} and pipe that file back in." if path else ""
-        spared = " Nobody was removed." if stream.whole else ""
+        spared = " Nobody was removed." if stream.whole and not load.failure else ""
         (reason, _), *_ = self._rejects.reasons[stream].most_common(1)
         return (
             f"{self._rejects.count(stream):,} of {load.meter.rows:,} rows were "

@@ -120,6 +120,8 @@ class Intake:
             return
         # A rejects file holds records that have been through the maps already.
         if replay:
+            # A record may have lost the fields that a later one superseded.
+            schema = {**schema, "required": []}
             source.routes.append((None, self._route(name, name, schema, keys, replay)))
             return
         for one in maps_for(self._mapper, name, schema, keys):
