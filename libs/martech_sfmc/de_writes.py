@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from martech_core.errors import ServiceError
+from martech_core.net.retry import Repeat
 from martech_sfmc.answers import NS, Element
 from martech_sfmc.auth import Unit
 from martech_sfmc.data_extensions import Column
@@ -48,10 +49,13 @@ def add_columns(unit: Unit, key: str, columns: Sequence[Column], after: int) -> 
 
 
 def clear(unit: Unit, key: str) -> None:
-    """The rows may still be there when this returns."""
+    """The rows may still be there when this returns.
+
+    Raises `Uncertain` after a lost answer: that clear could yet take newer rows.
+    """
     definitions = {"Definition": [typed("DataExtension", CustomerKey=key)]}
     body = message("PerformRequestMsg", Action="ClearData", Definitions=definitions)
-    _send(unit, "Perform", body, f"Clearing {key}")
+    _send(unit, "Perform", body, f"Clearing {key}", Repeat.IF_REFUSED)
 
 
 def _fields(columns: Sequence[Column], first: int) -> dict[str, Any]:
@@ -73,11 +77,13 @@ def _fields(columns: Sequence[Column], first: int) -> dict[str, Any]:
     }
 
 
-def _send(unit: Unit, action: str, body: bytes, what: str) -> None:
+def _send(
+    unit: Unit, action: str, body: bytes, what: str, repeat: Repeat = Repeat.ALWAYS
+) -> None:
     def read(answered: Element) -> None:
         status = answered.findtext(f"{NS}OverallStatus", "no status")
         if status != "OK":
             said = answered.findtext(f".//{NS}StatusMessage") or status
             raise ServiceError(f"{what}: Marketing Cloud answered {said!r}.")
 
-    call(unit, action, body, read, what=what)
+    call(unit, action, body, read, what=what, repeat=repeat)

@@ -40,7 +40,8 @@ class Action(enum.Enum):
 
 
 class Cause(enum.Enum):
-    DEADLOCK = enum.auto()
+    #: A deadlock, throttling or maintenance: the row was not written, and can be.
+    BUSY = enum.auto()
     #: The service's own trouble, which may pass.
     UNEXPECTED = enum.auto()
     DUPLICATE = enum.auto()
@@ -124,8 +125,8 @@ def write_rows(
         return {} if good else None
 
     def read(answered: Element) -> dict[int, RowError]:
-        errors = _row_errors(answered, count, what)
-        if any(error.cause is Cause.DEADLOCK for error in errors.values()):
+        errors = _row_errors(answered, action, count, what)
+        if any(error.cause is Cause.BUSY for error in errors.values()):
             unit.http.limit.narrow()
         return errors
 
@@ -140,7 +141,9 @@ def write_rows(
     )
 
 
-def _row_errors(answered: Element, count: int, what: str) -> dict[int, RowError]:
+def _row_errors(
+    answered: Element, action: Action, count: int, what: str
+) -> dict[int, RowError]:
     results = answered.findall(f"{NS}Results")
     status = _QUOTED.sub("...", answered.findtext(f"{NS}OverallStatus", "no status"))
     if not results and "permission" in status.lower():
@@ -149,7 +152,7 @@ def _row_errors(answered: Element, count: int, what: str) -> dict[int, RowError]
             "allowed to manage this Data Extension's data."
         )
     errors = {
-        int(result.findtext(f"{NS}OrdinalID") or place): _row_error(result)
+        int(result.findtext(f"{NS}OrdinalID") or place): _row_error(result, action)
         for place, result in enumerate(results)
         if result.findtext(f"{NS}StatusCode") != "OK"
     }
@@ -165,7 +168,7 @@ def _row_errors(answered: Element, count: int, what: str) -> dict[int, RowError]
     return errors
 
 
-def _row_error(result: Element) -> RowError:
+def _row_error(result: Element, action: Action) -> RowError:
     code = result.findtext(f"{NS}ErrorCode", "")
     faults = [
         *result.iterfind(f"{NS}KeyErrors/*"),
@@ -176,21 +179,23 @@ def _row_error(result: Element) -> RowError:
     message = message or result.findtext(f"{NS}StatusMessage", "")
     codes = {fault.findtext(f"{NS}ErrorCode") for fault in faults} or {code}
     columns = tuple(fault.findtext(f"{NS}Name", "") for fault in faults)
-    return RowError(_cause(codes, message.lower()), code, columns, message)
+    return RowError(_cause(codes, message.lower(), action), code, columns, message)
 
 
-def _cause(codes: set[str | None], message: str) -> Cause:
+def _cause(codes: set[str | None], message: str, action: Action) -> Cause:
     if codes == {"70001"}:
         return Cause.MISSING_VALUE
-    if codes != {"2"}:
+    if codes <= {"9", "13", "17"}:
+        return Cause.BUSY
+    if not codes <= {"2", "10"}:
         return Cause.INVALID
     # Code 2 covers lasting and passing failures alike. A duplicate's message quotes
     # its key, which could hold any of the other words.
-    for words, cause in (
-        ("primary key", Cause.DUPLICATE),
-        ("deadlock", Cause.DEADLOCK),
-        ("affected 0 of", Cause.NO_SUCH_ROW),
-    ):
-        if words in message:
-            return cause
+    # An upsert meets a duplicate or an absent row only in a race with another writer.
+    if "primary key" in message:
+        return Cause.DUPLICATE if action is Action.INSERT else Cause.UNEXPECTED
+    if "deadlock" in message:
+        return Cause.BUSY
+    if "affected 0 of" in message and action is not Action.UPSERT:
+        return Cause.NO_SUCH_ROW
     return Cause.UNEXPECTED

@@ -28,10 +28,7 @@ def _absorbs(row: Row, earlier: Row) -> bool:
     # Whether `ABC` and `abc` are one row is left to the service.
     if row.key_cells != earlier.key_cells:
         return False
-    action = row.shape.action
-    if action is Action.DELETE:
-        return True
-    return row.shape is earlier.shape and action is not Action.INSERT
+    return row.shape.action is Action.DELETE or row.shape is earlier.shape
 
 
 def _merged(earlier: Row, row: Row) -> Row:

@@ -3,10 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import compress
+from operator import not_
 
 from martech_core.errors import ServiceError, TimedOut, Uncertain
 from martech_sfmc.row_writes import (
@@ -18,7 +18,9 @@ from martech_sfmc.row_writes import (
     request_body,
 )
 from target_sfmc_de.batching import rounds
+from target_sfmc_de.inserted import Inserted
 from target_sfmc_de.rows import Reject, Row, Shape, by_shape
+from target_sfmc_de.strays import Strays
 from target_sfmc_de.table import Table
 
 logger = logging.getLogger(__name__)
@@ -33,14 +35,6 @@ _TOO_LARGE = "the row is larger than the 4 MB that a request may hold"
 # The row itself may be the cause, and must not hold up its batch for minutes.
 _MOST_UNEXPECTED = 2
 _REQUESTS_BEFORE_GROWING = 100
-_LOOKUPS_BEFORE_ASKING = 3
-_MADE_UP_KEYS = {
-    "Text": "~no such row~",
-    "EmailAddress": "no-such-row@example.com",
-    "Number": "-2147483647",
-    "Decimal": "-1",
-    "Date": "1753-01-02T00:00:00",
-}
 
 Refusals = list[tuple[Row, RowError | str]]
 
@@ -64,21 +58,25 @@ class _Job:
     todo: list[Row]
     written: list[Row] = field(default_factory=list)
     refused: Refusals = field(default_factory=list)
-    #: By key: rows that an unanswered request held, and unexpected errors.
+    #: The keys of rows that may have been written by a try that seemed to fail.
     in_doubt: set[str] = field(default_factory=set)
-    mishaps: Counter[str] = field(default_factory=Counter)
+    #: Unexpected errors, by the row's `id`.
+    mishaps: Counter[int] = field(default_factory=Counter)
 
-    def refused_for(self, cause: Cause) -> list[Row]:
+    def refused_for(self, *causes: Cause) -> list[Row]:
         return [
             row
             for row, error in self.refused
-            if isinstance(error, RowError) and error.cause is cause
+            if isinstance(error, RowError) and error.cause in causes
         ]
+
+    def withdraw(self, rows: list[Row]) -> None:
+        cleared = set(map(id, rows))
+        self.refused = [pair for pair in self.refused if id(pair[0]) not in cleared]
 
     def acquit(self, rows: list[Row]) -> None:
         """These were refused, and yet the Data Extension is as they would have it."""
-        cleared = set(map(id, rows))
-        self.refused = [pair for pair in self.refused if id(pair[0]) not in cleared]
+        self.withdraw(rows)
         self.written += rows
 
 
@@ -90,7 +88,8 @@ class Delivery:
         self.rows_per_request = most_rows
         self._healthy = 0
         self._reports_absent_rows = False
-        self._lookups = count(1)
+        self.strays = Strays(table.key)
+        self.inserted = Inserted()
 
     def deliver(
         self, rows: Sequence[Row], distinct_keys: int, outcome: Outcome
@@ -100,6 +99,7 @@ class Delivery:
                 self._deliver(shape, group, outcome)
 
     def _deliver(self, shape: Shape, rows: list[Row], outcome: Outcome) -> None:
+        self.strays.outwait(rows)
         job = _Job(shape, shape.action, rows)
         try:
             self._run(job)
@@ -119,13 +119,15 @@ class Delivery:
                 f"Writing to {table.key}", partial(self._send, job)
             )
         if job.action is Action.DELETE:
-            job.acquit(job.refused_for(Cause.NO_SUCH_ROW))
+            self._confirm_deletes(job)
         elif job.action is Action.UPDATE:
             self._confirm_updates(job)
         elif job.action is Action.UPSERT:
             self._update_partial_rows(job)
-        elif job.in_doubt:
+        elif job.shape.key_width:
             self._recognise_own_inserts(job)
+            self.inserted.add(job.written)
+            self._change_inserted_rows(job)
 
     def _send(self, job: _Job) -> None:
         """One request. Raises `Uncertain` if it leaves rows to be sent again."""
@@ -134,7 +136,8 @@ class Delivery:
             job.refused.append((job.todo.pop(0), _TOO_LARGE))
             return
         try:
-            errors = self._table.write(job.action, body, len(rows))
+            with self.strays.watching(rows):
+                errors = self._table.write(job.action, body, len(rows))
         except Uncertain as error:
             if isinstance(error, TimedOut):
                 self._halve(len(rows))
@@ -174,11 +177,12 @@ class Delivery:
         again = []
         for index, error in sorted(errors.items()):
             row = rows[index]
-            passing = error.cause is Cause.DEADLOCK
-            if error.cause is Cause.UNEXPECTED and row.key:
-                job.mishaps[row.key] += 1
+            passing = error.cause is Cause.BUSY
+            # A keyless `replace` counts the rows at its end, so would notice a double.
+            if error.cause is Cause.UNEXPECTED and (row.key or job.shape.stream.whole):
+                job.mishaps[id(row)] += 1
                 job.in_doubt.add(row.key)
-                passing = job.mishaps[row.key] <= patience
+                passing = job.mishaps[id(row)] <= patience
             if passing:
                 again.append(row)
             else:
@@ -201,29 +205,22 @@ class Delivery:
             self._reports_absent_rows = True
         if self._reports_absent_rows or not job.written:
             return
-        if next(self._lookups) == _LOOKUPS_BEFORE_ASKING:
-            self._ask_about_absent_rows(job.written[0])
         sent, job.written = job.written, []
-        found = self._table.holding(job.shape.key_columns, sent)
-        for row, is_there in zip(sent, found, strict=True):
-            if is_there:
-                job.written.append(row)
-            else:
-                job.refused.append((row, NO_SUCH_ROW))
+        found = self._table.holding(job.shape.key_columns, sent, as_spelt=True)
+        job.written += compress(sent, found)
+        # A key in another spelling is the same row if it took the new values.
+        rest = list(compress(sent, map(not_, found)))
+        found = self._table.holding(job.shape.columns, rest)
+        job.written += compress(rest, found)
+        job.refused += [(row, NO_SUCH_ROW) for row in compress(rest, map(not_, found))]
 
-    def _ask_about_absent_rows(self, like: Row) -> None:
-        """Update a made-up key. With no other column, that can change nothing."""
-        shape = like.shape
-        cells = [
-            _MADE_UP_KEYS.get(column.type, cell)[: column.max_length]
-            for column, cell in zip(shape.key_columns, like.cells, strict=False)
-        ]
-        names = shape.names[: shape.key_width]
-        body = request_body(Action.UPDATE, self._table.key, names, [cells])
-        with suppress(Uncertain):
-            errors = self._table.write(Action.UPDATE, body, 1)
-            if errors and errors[0].cause is Cause.NO_SUCH_ROW:
-                self._reports_absent_rows = True
+    def _confirm_deletes(self, job: _Job) -> None:
+        """A row that is not there is no error, in whatever words that is said."""
+        job.acquit(job.refused_for(Cause.NO_SUCH_ROW))
+        suspects = job.refused_for(Cause.UNEXPECTED)
+        found = self._table.holding(job.shape.key_columns, suspects)
+        if not all(found) and self._table.can_search():
+            job.acquit(list(compress(suspects, map(not_, found))))
 
     def _update_partial_rows(self, job: _Job) -> None:
         """An upsert may need each required column, even of a row that exists."""
@@ -239,10 +236,25 @@ class Delivery:
 
     def _recognise_own_inserts(self, job: _Job) -> None:
         """A repeated insert meets its own row, or one that was there before."""
-        duplicates = job.refused_for(Cause.DUPLICATE)
+        duplicates = job.refused_for(Cause.DUPLICATE, Cause.UNEXPECTED)
         suspects = [row for row in duplicates if row.key in job.in_doubt]
         found = self._table.holding(job.shape.columns, suspects)
-        job.acquit([row for row, same in zip(suspects, found, strict=True) if same])
+        job.acquit(list(compress(suspects, found)))
+
+    def _change_inserted_rows(self, job: _Job) -> None:
+        """The last record wins, but an insert changes no row from before the run."""
+        spelt = [(row, self.inserted.spellings(row)) for row, _ in job.refused]
+        ours = [row for row, known in spelt if row.key_cells in known]
+        # `ABC` after our `abc` means that row, unless `ABC` is a row of its own.
+        respelt = [row for row, known in spelt if known and row.key_cells not in known]
+        stored = self._table.holding(job.shape.key_columns, respelt, as_spelt=True)
+        ours += compress(respelt, map(not_, stored))
+        if ours:
+            job.withdraw(ours)
+            upsert = _Job(job.shape, Action.UPSERT, ours)
+            self._run(upsert)
+            job.written += upsert.written
+            job.refused += upsert.refused
 
 
 def _reject(row: Row, error: RowError | str) -> Reject:

@@ -63,8 +63,8 @@ class Destination:
         self.counts: Counter[str] = Counter()
         #: While a list, it takes the service's rejects in place of the rejects file.
         self.held_rejects: list[Reject] | None = None
-        delivery = Delivery(table, settings["batch_size_rows"])
-        self.writer = Writer(delivery, run.workers, self._settle)
+        self.delivery = Delivery(table, settings["batch_size_rows"])
+        self.writer = Writer(self.delivery, run.workers, self._settle)
         self._key = (table.unit.mid, table.key)
 
     @property
@@ -85,6 +85,8 @@ class Destination:
             with self.metered("reading") as meter:
                 columns = list(self.used) if cells else []
                 self.holdings = Holdings(self.table, columns, meter)
+            if self.run.dry_run:
+                self.holdings.changes = Counter()
         return self.holdings
 
     @contextmanager
@@ -125,8 +127,13 @@ class Destination:
         if not self.run.dry_run:
             self.writer.add([row for row, _ in judged])
             return
+        inserted = self.delivery.inserted
         for row, verdict in judged:
             action = row.shape.action
+            if action is Action.INSERT and verdict is Verdict.NEW:
+                inserted.add([row])
+            elif action is Action.INSERT and inserted.spellings(row):
+                action = Action.UPSERT
             if reason := _REFUSALS.get((action, verdict)):
                 self.reject([Reject(row, reason)])
                 continue
@@ -179,6 +186,7 @@ class Destination:
 
     def close(self) -> None:
         self.writer.stop()
+        self.delivery.inserted.close()
         if self.holdings:
             self.holdings.close()
 
@@ -200,6 +208,10 @@ class Destination:
         if dry:
             change = f"{self._planned_change()}; " if self.planned else ""
             line = f"dry run. A real run would report: {change}{line}"
+            if self.counts["changed"] and self.holdings and self.holdings.changes:
+                changes = self.holdings.changes.most_common()
+                listed = ", ".join(f"{name} {count:,}" for name, count in changes)
+                line += f". Changes by column: {listed}"
         return f"Data Extension {self.table.key}: {line}."
 
     def _planned_change(self) -> str:

@@ -2,7 +2,7 @@
 
 import enum
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, groupby
 from operator import attrgetter
@@ -55,13 +55,15 @@ class Holdings:
             "CREATE TABLE held (number INTEGER PRIMARY KEY, key, spelling, cells);"
         )
         self._meter = meter
-        #: How many rows it held.
-        self.size = 0
-        if table.object_id:
-            self.size = table.read([*self._keys, *self._others], self._store)
+        #: If set, it counts the stored values that rows would change, by column.
+        self.changes: Counter[str] | None = None
+        wanted = [*self._keys, *self._others]
+        read = table.read(wanted, self._store) if table.object_id else 0
         self._db.execute("CREATE INDEX by_key ON held (key)")
+        #: How many keys it held.
+        self.size = read - self._drop_twins()
         # By row number.
-        self._states = bytearray(self.size)
+        self._states = bytearray(read)
 
     def close(self) -> None:
         self._db.close()
@@ -77,6 +79,15 @@ class Holdings:
             self._db.executemany("INSERT INTO held VALUES (?, ?, ?, ?)", rows)
             self._meter.rows = size = size + len(keys)
         return size
+
+    def _drop_twins(self) -> int:
+        """A key that was read twice would be both kept and deleted."""
+        return self._db.execute(
+            "DELETE FROM held WHERE key IN "
+            "(SELECT key FROM held GROUP BY key HAVING count(*) > 1) AND EXISTS "
+            "(SELECT 1 FROM held AS later WHERE later.key = held.key AND "
+            "later.spelling = held.spelling AND later.number > held.number)"
+        ).rowcount
 
     def compare(self, rows: Sequence[Row]) -> list[Verdict]:
         """How each row stands to the table, as if those before it were written."""
@@ -150,16 +161,31 @@ class Holdings:
         states, spelling = self._states, JOINER.join(row.key_cells)
         own = None
         for number, spelt, held in entries:
-            if spelt == spelling or (len(entries) == 1 and self._one_row(spelt, row)):
+            if spelt == spelling:
                 own = number
-                if states[number] <= State.KEPT and _equal(cells, held):
-                    states[number] = State.KEPT
-                    return Verdict.SAME
+            elif len(entries) > 1:
+                continue
+            if states[number] > State.KEPT:
+                continue
+            if not _equal(cells, held):
+                self._count_changes(cells, held)
+            elif own == number or self._one_row(spelt, row):
+                states[number] = State.KEPT
+                return Verdict.SAME
         exists = any(states[entry[0]] != State.DELETED for entry in entries)
         action = row.shape.action
         if exists or action is not Action.UPDATE:
             self._note(action, own, spelling, entries)
         return Verdict.DIFFERENT if exists else Verdict.NEW
+
+    def _count_changes(self, cells: str | None, held: str) -> None:
+        if self.changes is not None and cells is not None:
+            values = zip(
+                self._others, cells.split(JOINER), held.split(JOINER), strict=False
+            )
+            self.changes.update(
+                column.name for column, new, old in values if new not in (old, ABSENT)
+            )
 
     def _one_row(self, spelt: str, row: Row) -> bool:
         """True only once the tenant has found a key by such another spelling."""

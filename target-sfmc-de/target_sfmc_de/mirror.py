@@ -46,16 +46,18 @@ class Mirror:
         for rows, spared in destination.replaying(staging):
             self._load(rows, spared)
         destination.writer.drain()
+        # Only now are the service's rejects known, which a later deletion supersedes.
+        if destination.run.rejects.count(self._stream):
+            for rows, _ in staging.pages():
+                destination.supersede(_deletions(rows))
         return True
 
     def _load(self, rows: list[Row], spared: dict[str, int]) -> None:
         judged = list(zip(rows, self._holdings.compare(rows), strict=True))
         # A deletion is noted in the holdings, and waits with all other removals.
         live = [pair for pair in judged if pair[0].shape.action is not Action.DELETE]
-        gone = [row for row in rows if row.shape.action is Action.DELETE]
         self._destination.act_on(live, self._skip_unchanged)
-        self._destination.supersede(gone)
-        deleted = {row.key: row.position for row in gone}
+        deleted = {row.key: row.position for row in _deletions(rows)}
         self._holdings.spare([k for k, at in spared.items() if at > deleted.get(k, -1)])
 
     def delete_the_rest(self) -> None:
@@ -109,22 +111,31 @@ class Mirror:
     def _require_exact_dates(self) -> None:
         """Dates read back rounded, so a Date key may name another row, or none.
 
-        A filter compares exactly. If the dates as read find every row, all are exact.
+        All are exact if the dates as read find every row, and the next possible
+        moment after one finds none, which shows that a filter compares exactly.
         """
         holdings, table = self._holdings, self._table
         ahead = self._stream.settings["max_concurrency"]
         for place, column in enumerate(self._deletes.columns):
             if column.type != "Date" or not holdings.size:
                 continue
-            parts = _in_parts(holdings.distinct(place), SAFE_IN_VALUES)
+            dates = holdings.distinct(place)
+            date = next(dates)
+            parts = _in_parts(chain([date], dates), SAFE_IN_VALUES)
             filters = (where(column.name, "IN", *part) for part in parts)
-            if sum(ordered_map(table.count_rows, filters, ahead)) != holdings.size:
+            found = sum(ordered_map(table.count_rows, filters, ahead))
+            beside = where(column.name, "equals", f"{date}.003")
+            if found != holdings.size or table.count_rows(beside):
                 raise MartechError(
-                    f"{table.key} was not changed: its key column {column.name} holds "
-                    "times with fractions of a second, which cannot be read back, so "
-                    "`replace` could delete the wrong rows. Clear it once in Marketing "
-                    "Cloud, or set `operation` to upsert."
+                    f"{table.key} was not changed: its key column {column.name} may "
+                    "hold times with fractions of a second, which cannot be read back, "
+                    "so `replace` could delete the wrong rows. Clear it once in "
+                    "Marketing Cloud, or set `operation` to upsert."
                 )
+
+
+def _deletions(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row.shape.action is Action.DELETE]
 
 
 def _in_parts(items: Iterator[T], size: int) -> Iterator[list[T]]:

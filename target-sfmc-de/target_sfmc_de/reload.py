@@ -78,11 +78,13 @@ class Reload:
             raise Uncertain(f"it holds {found:,} rows after {written:,} were written")
 
     def _clear(self) -> None:
-        table = self._table
+        table, strays = self._table, self._destination.delivery.strays
+        strays.outwait()
         if table.is_empty():
             return
         table.count_calls()
-        de_writes.clear(table.unit, table.key)
+        with strays.watching():
+            de_writes.clear(table.unit, table.key)
         # A clear that is still under way would take the new rows too.
         seconds = self._stream.settings["request_timeout_seconds"]
         wait = backoff.on_predicate(

@@ -49,6 +49,12 @@ class ReplaceSink(RowSink):
                     "`max_rejects`."
                 )
             Reload(stream, destination, self._staging).run(self.skips_unchanged)
+            strict = stream.settings["fail_on_error"] and not destination.run.dry_run
+            if strict and rejects.too_many(stream, self._received):
+                raise MartechError(
+                    f"{destination.table.key} was cleared and loaded, and lacks the "
+                    "rows that Marketing Cloud refused."
+                )
             return
         mirror = Mirror(self.encoder.deletes, destination, self.skips_unchanged)
         if not mirror.upsert(self._staging, self.tally_keys().live):

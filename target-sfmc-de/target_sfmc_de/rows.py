@@ -75,7 +75,7 @@ class Row(msgspec.Struct, gc=False):
 
     def overwritten_fields(self) -> Collection[str] | None:
         """Those of an older record with this key that no longer matter. None is all."""
-        if self.shape.action in (Action.DELETE, Action.INSERT):
+        if self.shape.action is Action.DELETE:
             return None
         pairs = zip(self.shape.fields, self.cells, strict=True)
         return self.shape.unused | {field for field, cell in pairs if cell != ABSENT}

@@ -17,7 +17,8 @@ from martech_sfmc.data_extensions import (
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.row_writes import Action, RowError, write_rows
 from martech_sfmc.soap import StatusError, retrieve_all
-from target_sfmc_de.rows import Row, folded_keys
+from target_sfmc_de.rows import Row, folded_keys, joined
+from target_sfmc_de.screening import all_legal
 from target_sfmc_de.stored import as_read_back, from_stored, same_cells
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Table:
     calls: int = 0
     _address: str | None = None
     _lookup_rows: int = 500
+    _searchable: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
@@ -102,12 +104,26 @@ class Table:
 
         return self.read(self.key_columns, take, _with_keys(self.key_columns, keys))
 
-    def holding(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[bool]:
+    def can_search(self) -> bool:
+        """Whether a search by key finds what is there. Some filters match nothing."""
+        if not self._searchable:
+            page = self.read(self.key_columns, next, rows_per_page=1)
+            keys = list(zip(*page, strict=True))
+            if not keys:
+                return True
+            sendable = all_legal("".join(keys[0]))
+            self._searchable = sendable and keys[0] in self.stored_keys(keys[:1])
+        return self._searchable
+
+    def holding(
+        self, columns: Sequence[Column], rows: Sequence[Row], *, as_spelt: bool = False
+    ) -> list[bool]:
         """For each row, whether one is stored with its cells in these first columns."""
+        keys_of = joined if as_spelt else folded_keys
         found: list[bool] = []
         while part := rows[len(found) : len(found) + self._lookup_rows]:
             try:
-                found += self._holding(columns, part)
+                found += self._holding(columns, part, keys_of)
             except StatusError:
                 # How long an IN may be is not documented.
                 if len(part) == 1:
@@ -115,10 +131,15 @@ class Table:
                 self._lookup_rows = min(SAFE_IN_VALUES, len(part) // 2)
         return found
 
-    def _holding(self, columns: Sequence[Column], rows: Sequence[Row]) -> list[bool]:
+    def _holding(
+        self,
+        columns: Sequence[Column],
+        rows: Sequence[Row],
+        keys_of: Callable[[Sequence[Sequence[str]]], list[str]],
+    ) -> list[bool]:
         width = rows[0].shape.key_width
         ours = as_read_back(rows, columns)
-        keys = folded_keys(ours[:width])
+        keys = keys_of(ours[:width])
         wanted = set(keys)
 
         def take(pages: Iterator[Cells]) -> dict[str, list[str]]:
@@ -126,7 +147,7 @@ class Table:
                 key: cells
                 for page in pages
                 for key, *cells in zip(
-                    folded_keys(page[:width]), *page[width:], strict=True
+                    keys_of(page[:width]), *page[width:], strict=True
                 )
                 if key in wanted
             }

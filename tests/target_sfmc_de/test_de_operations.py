@@ -45,12 +45,30 @@ def test_insert_rejects_a_key_that_exists_and_keeps_it_out_of_the_log(load, peop
     people.put([{"id": "taken", "name": "Ann"}])
     rows = [{"id": key, "name": "New"} for key in ("taken", "free")]
     run = load(
-        stream(*rows, {"id": "free", "name": "Again"}), operation="insert", code=1
+        stream(*rows, {"id": "taken", "name": "Again"}), operation="insert", code=1
     )
     assert column(people, "name") == {"taken": "Ann", "free": "New"}
     assert all("exists already" in reason for reason in load.reasons().values())
     assert len(load.rejects()) == 2
     assert "taken" not in run.stderr
+
+
+@pytest.mark.parametrize("case_blind", [True, False])
+@pytest.mark.parametrize("batch_size_rows", [1, 500])
+def test_the_last_record_wins_in_a_row_that_this_run_inserted(
+    load, sfmc, people, case_blind, batch_size_rows
+):
+    sfmc.switches.case_blind = case_blind
+    people.put([] if case_blind else [{"id": "A", "points": 0}])
+    rows = [{"id": "a", "name": "Ann", "points": 1}, {"id": "a", "points": 2}]
+    messages = stream(*rows, {"id": "A", "points": 3})
+    settings = {"operation": "insert", "batch_size_rows": batch_size_rows}
+    if case_blind:
+        dry = load(messages, dry_run=True, **settings)
+        assert "1 inserted, 2 changed" in dry.stderr
+    load(messages, code=0 if case_blind else 1, **settings)
+    assert column(people, "points") == ({"a": 3} if case_blind else {"A": 0, "a": 2})
+    assert column(people, "name")["a"] == "Ann"
 
 
 @pytest.mark.parametrize("absent_row", ["error", "ok"])
@@ -68,16 +86,17 @@ def test_update_rejects_a_row_that_is_not_there(load, sfmc, people, absent_row):
 
 
 @pytest.mark.parametrize("absent_row", ["error", "ok"])
-def test_a_long_update_looks_its_rows_up_only_if_the_tenant_hides_absent_ones(
+def test_an_update_looks_its_rows_up_until_the_tenant_reports_an_absent_one(
     load, sfmc, people, absent_row
 ):
     sfmc.switches.absent_row = absent_row
-    people.put(numbered(19))
+    people.put(row for row in numbered(20) if row["id"] != "p6")
     messages = stream(*numbered(20, name="Amy"))
     load(messages, operation="update", batch_size_rows=2, max_concurrency=1, code=1)
-    assert (len(people), list(load.reasons())) == (19, ["p19"])
+    assert (len(people), list(load.reasons())) == (19, ["p6"])
     lookups = sfmc.calls.count("Retrieve:DataExtensionObject:*")
-    assert lookups == (3 if absent_row == "error" else 10)
+    assert lookups == (3 if absent_row == "error" else 11)
+    assert sfmc.calls.count(WRITES) == 10
 
 
 @pytest.mark.parametrize("absent_row", ["error", "ok"])

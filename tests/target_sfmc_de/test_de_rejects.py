@@ -72,6 +72,29 @@ def test_a_mended_file_completes_the_load_and_undoes_nothing(load, people, opera
     }
 
 
+def test_replace_keeps_no_reject_of_a_row_that_was_then_deleted(load, people):
+    people.put([{"id": "a"}, {"id": "b"}])
+    rows = [{"id": "a", "email": "no@dot"}, {"id": "a", **GONE}, {"id": "b"}]
+    load(whole(*rows), **REPLACE)
+    assert list(column(people, "id")) == ["b"]
+    assert not load.rejects_path.exists()
+
+
+def test_what_is_left_of_a_superseded_reject_can_be_replayed(load, people):
+    rows = [{"id": "a", "email": "old", "name": "Ann"}, {"id": "a", "email": "a@b.co"}]
+    head, *rest = stream(*rows)
+    head["schema"]["required"] = ["id", "email"]
+    load([head, *rest], code=1)
+    load(load.rejects_path.read_bytes())
+    assert column(people, "name") == {"a": "Ann"}
+
+
+def test_a_later_insert_supersedes_only_the_fields_that_it_has(load, people):
+    rows = [{"id": "a", "email": "old", "name": "Ann"}, {"id": "a", "email": "a@b.co"}]
+    load(stream(*rows), operation="insert", code=1)
+    assert [r["record"] for r in load.rejects()] == [{"id": "a", "name": "Ann"}]
+
+
 def test_a_file_in_the_first_format_can_still_be_replayed(load, people):
     people.put(numbered(5))
     sample = Path(__file__).with_name("format-1.rejects.jsonl").read_bytes()

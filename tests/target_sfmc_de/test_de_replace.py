@@ -236,6 +236,22 @@ def test_a_dry_run_says_what_would_change(load, sfmc, people, operation, counts)
     assert not load.rejects_path.exists()
 
 
+def test_a_dry_run_names_the_columns_that_would_change(load, people):
+    people.put(numbered(3, name="Old"))
+    rows = [*numbered(2, name="New"), {"id": "p2", "points": None}]
+    run = load(stream(*rows), dry_run=True)
+    assert "Changes by column: name 2, points 1." in run.stderr
+    assert "New" not in run.stderr
+
+
+def test_a_keyless_table_that_ends_up_short_says_so(load, sfmc):
+    sfmc.add_de("people", [Column("email", "EmailAddress")], [{"email": "a@b.co"}])
+    messages = whole({"email": "no@dot"}, fields={"email": "string"}, keys=())
+    run = load(messages, code=1, **REPLACE)
+    assert "was cleared" in run.last_words
+    assert "Nobody was removed" not in run.last_words
+
+
 def test_a_dry_run_creates_nothing(load, sfmc):
     messages = whole(*numbered(2), fields=TWO_FIELDS)
     run = load(messages, create_missing=True, dry_run=True, **REPLACE)

@@ -1,0 +1,62 @@
+"""Requests that were given up on, and that the service may yet carry out."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from martech_core.errors import Uncertain
+from target_sfmc_de.rows import Row
+
+logger = logging.getLogger(__name__)
+
+# Nothing can cancel a request, or tell that it is over. The longer one has kept us
+# waiting, the longer it may live on.
+_TIMES_AS_LONG = 4
+_LONGEST_SECONDS = 600
+
+
+class Strays:
+    """Keeps such a request from undoing a later record. For any thread."""
+
+    def __init__(self, table_key: str) -> None:
+        self._table_key = table_key
+        self._lock = threading.Lock()
+        #: Until when each may land, and its keys.
+        self._alive: list[tuple[float, frozenset[str]]] = []
+
+    @contextmanager
+    def watching(self, rows: Sequence[Row] = ()) -> Iterator[None]:
+        """Around one request."""
+        began = time.monotonic()
+        try:
+            yield
+        except Uncertain:
+            now = time.monotonic()
+            until = now + min(_TIMES_AS_LONG * (now - began), _LONGEST_SECONDS)
+            with self._lock:
+                self._alive = [stray for stray in self._alive if stray[0] > now]
+                self._alive.append((until, frozenset(row.key for row in rows)))
+            raise
+
+    def outwait(self, rows: Sequence[Row] | None = None) -> None:
+        """Return once none can touch the keys of these rows. None is any row."""
+        now = time.monotonic()
+        ends = [
+            until
+            for until, keys in self._alive
+            if until > now and (rows is None or not keys.isdisjoint(_keys(rows)))
+        ]
+        if ends:
+            logger.info(
+                "%s: Waiting %.0f s, as a request that went unanswered could still "
+                "undo later records.",
+                self._table_key,
+                max(ends) - now,
+            )
+            time.sleep(max(ends) - now)
+
+
+def _keys(rows: Sequence[Row]) -> Iterable[str]:
+    return (row.key for row in rows if row.key)
