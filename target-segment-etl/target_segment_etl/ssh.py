@@ -5,7 +5,9 @@ import hashlib
 import io
 import logging
 import re
+import select
 import socket
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,6 +16,7 @@ import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as pem
 from paramiko.ssh_exception import IncompatiblePeer
+from typing_extensions import override
 
 from martech_core.errors import AuthError, ConfigError, ServiceError, Uncertain
 from target_segment_etl.files import key_bytes
@@ -26,6 +29,18 @@ _SERVER = re.compile(
     r"(?::(?P<port>\d{1,5}))?/?"
 )
 _KEY_KINDS = (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey)
+
+
+class _Link(socket.socket):
+    """Paramiko would try for ever to send to a server that has stopped reading."""
+
+    patience: float
+
+    @override
+    def send(self, *args: Any) -> int:
+        if not select.select([], [self], [], self.patience)[1]:
+            raise ConnectionAbortedError
+        return super().send(*args)
 
 
 class Ssh:
@@ -45,7 +60,13 @@ class Ssh:
         self._log_in(transport)
         channel = transport.open_session()
         channel.settimeout(self._timeout)
-        channel.invoke_subsystem("sftp")
+        # Paramiko has no timeout for this answer.
+        watchdog = threading.Timer(self._timeout, transport.close)
+        watchdog.start()
+        try:
+            channel.invoke_subsystem("sftp")
+        finally:
+            watchdog.cancel()
         return paramiko.SFTPClient(channel)
 
     def close(self) -> None:
@@ -101,10 +122,12 @@ class Ssh:
     def _connect(self, without: list[str]) -> paramiko.Transport:
         self.close()
         try:
-            link = socket.create_connection((self.host, self.port), self._timeout)
+            plain = socket.create_connection((self.host, self.port), self._timeout)
         except OSError as error:
             cause = error.strerror or error
             raise Uncertain(f"could not connect to `sftp.host` ({cause})") from None
+        link = _Link(fileno=plain.detach())
+        link.patience = self._timeout
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if "ssh-rsa" in without:
             without += ["rsa-sha2-256", "rsa-sha2-512"]
