@@ -100,6 +100,7 @@ class AudienceSink(FeedSink):
             guard_size(self.stream, "Its segments", new=0, previous=None)
         for segment in [*self._audiences, *absent]:
             tally = self.run.tallies[segment]
+            self.run.courier.meter.note = f"comparing segment {label(segment)}"
             try:
                 change = self._change(planner, segment, self._read(segment, extract))
             except FatalError:

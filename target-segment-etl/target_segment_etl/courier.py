@@ -6,7 +6,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from martech_core.errors import ConfigError, MartechError, Uncertain
 from martech_core.load.spill import Shelf
 from martech_core.net.retry import Retrier, RetryPolicy
+from martech_core.progress import Meter, Progress
 from martech_core.times import DAY
 from target_segment_etl.files import (
     FileName,
@@ -34,6 +35,8 @@ T = TypeVar("T")
 # The feed may match names loosely, so this has neither `segment-` nor `.csv`.
 _NEUTRAL = re.compile(r"\.upload-[0-9a-f]{16}")
 _FAILURES_SHOWN = 5
+# For how long a look at the feed's folders is taken to hold.
+_FRESH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Survey:
     waiting: frozenset[FileName]
     #: None if that folder cannot be seen.
     failed: frozenset[FileName] | None
+
+    def holds_replace(self, names: Iterable[str]) -> bool:
+        """Whether one of these files is a replace that is still waiting."""
+        return any(f.kind == "replace" and f in self.waiting for f in feed_files(names))
 
     def failures(self) -> str | None:
         if not self.failed:
@@ -57,7 +64,7 @@ class Survey:
 
 
 class Courier:
-    def __init__(self, config: Mapping[str, Any]) -> None:
+    def __init__(self, config: Mapping[str, Any], progress: Progress) -> None:
         self.packer = Packer(config["compression"], config.get("pgp_public_key"))
         self.place = _place(config)
         if not self.place.renames and not self.packer.suffix:
@@ -70,18 +77,27 @@ class Courier:
         self.files = 0
         self.bytes = 0
         self.retries = 0
+        #: Shown during a visit. Its rows are the lines of the files made so far.
+        self.meter = Meter("Delivery")
+        self._progress = progress
         self._dry_run = config["dry_run"]
         self._most_rows = config.get("max_file_rows", math.inf)
         self._most_bytes = config.get("max_file_mb", math.inf) * 10**6
         self._retrier = Retrier(RetryPolicy.from_settings(config), self._retried)
         self._reported: frozenset[FileName] | None = None
+        self._surveyed = 0.0
+        self._sees_processed = False
         # Files of ours that are, or may be, half written.
         self._litter: set[str] = set()
 
     @contextmanager
     def visit(self) -> Iterator[Survey]:
         """Files are sent inside this. A server would drop an idle connection."""
-        with closing(self.place):
+        self.meter = Meter("Delivery", note="listing the feed's folders")
+        self._progress.start(self.meter)
+        with ExitStack() as stack:
+            stack.callback(self._progress.finish, self.meter)
+            stack.callback(self.place.close)
             survey = self._retrying(self.survey)
             if survey.failed != self._reported and (failures := survey.failures()):
                 logger.warning("%s", failures)
@@ -94,6 +110,8 @@ class Courier:
                     with suppress(MartechError):
                         self._tidy()
                 raise
+        if not self._sees_processed:
+            self.stamps.outwait()
 
     def survey(self) -> Survey:
         entries = self.place.inbound()
@@ -107,7 +125,8 @@ class Courier:
         others = list(map(self.place.beside, ("processing", "processed", "failed")))
         for file in chain(inbound, *(feed_files(other or ()) for other in others)):
             self.stamps.follow(file.stamp)
-        failed = others[-1]
+        _, processed, failed = others
+        self._surveyed, self._sees_processed = time.monotonic(), processed is not None
         read_by_feed = self.place.remote or None not in others
         return Survey(
             inbound if read_by_feed else frozenset(),
@@ -142,20 +161,37 @@ class Courier:
         name = FileName(self.stamps.take(), kind)
         final = f"{name}{self.packer.suffix}"
         first = f".upload-{secrets.token_hex(8)}" if self.place.renames else final
-        with self.packer.packed(name, text) as file:
+        with self.packer.packed(name, self._counted(name, text)) as file:
             size = file.seek(0, 2)
             file.seek(0)
             if first == final and final in self.place.inbound():
                 return None
             self._litter.add(first)
-            if (arrived := self.place.upload(file, first)) != size:
+
+            def report(sent: int) -> None:
+                self.meter.note = f"sending {name}: {sent / size:.0%} of {size:,} bytes"
+
+            if (arrived := self.place.upload(file, first, report)) != size:
                 raise Uncertain(f"{arrived:,} of {size:,} bytes arrived")
-        if first != final and not self.place.rename(first, final):
-            return None
+        if first != final:
+            # The feed may skip a file whose stamp another pipeline has passed since.
+            if time.monotonic() - self._surveyed > _FRESH_SECONDS:
+                self.survey()
+            name = FileName(self.stamps.renewed(name.stamp), kind)
+            final = f"{name}{self.packer.suffix}"
+            if not self.place.rename(first, final):
+                return None
         self._litter.discard(first)
         self.bytes += size
         logger.info("Delivered %s (%s bytes).", final, f"{size:,}")
         return name
+
+    def _counted(self, name: FileName, text: Iterable[bytes]) -> Iterator[bytes]:
+        self.meter.note = f"making {name}"
+        self.meter.rows -= 1  # The header.
+        for piece in text:
+            self.meter.rows += piece.count(b"\n")
+            yield piece
 
     def _tidy(self) -> None:
         for name in () if self._dry_run else sorted(self._litter):

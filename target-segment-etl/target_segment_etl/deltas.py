@@ -1,17 +1,19 @@
 """Gathers adds and removes into delta files, with one row for each member."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
-from itertools import compress, count
+from itertools import chain, compress, count, islice
 
-from martech_core.load.spill import Shelf
+from martech_core.load.spill import BUCKETS, Pile, Shelf, Spill
+from target_segment_etl.compare import SEARCH_ROWS
 from target_segment_etl.courier import Courier
 from target_segment_etl.members import LEAVES, Identities, lowered, members_of
 from target_segment_etl.snapshot import Snapshot
 from target_segment_etl.tally import Tallies
 
-# Rows wait in memory: this allows about half a million of one identity each.
+# A file's rows are settled in memory: this allows about half a million of one
+# identity each.
 _MOST_BYTES = 64 * 2**20
 _CELL_BYTES = 100
 
@@ -27,8 +29,8 @@ class Outbox:
         self._courier = courier
         self._snapshot = snapshot
         self._tallies = tallies
-        self._batches: dict[Identities, defaultdict[str, list[str]]] = {}
-        self._bytes = 0
+        self._batches: dict[Identities, defaultdict[str, Pile[str]]] = {}
+        self._shelf = Shelf()
 
     def add(self, ids: Identities, segment: str, rows: list[str], first: int) -> None:
         """`first` is a position that none of the rows is before."""
@@ -39,11 +41,10 @@ class Outbox:
             if other != ids
         ):
             self.flush()
-        self._batches.setdefault(ids, defaultdict(list))[segment] += rows
+        self._batches.setdefault(ids, defaultdict(self._shelf.pile))[segment].extend(
+            rows
+        )
         self.oldest = first if self.oldest is None else min(first, self.oldest)
-        self._bytes += len("".join(rows)) + len(rows) * ids.width * _CELL_BYTES
-        if self._bytes > _MOST_BYTES:
-            self.flush()
 
     def flush(self) -> None:
         if not self._batches:
@@ -52,9 +53,14 @@ class Outbox:
         tracked = self._snapshot.bypassed(segments) if self._snapshot else nullcontext()
         with tracked, self._courier.visit():
             for ids, batch in list(self._batches.items()):
-                self._send(ids, batch)
+                for part in _parts(ids, batch):
+                    self._send(ids, part)
                 del self._batches[ids]
-        self.oldest, self._bytes = None, 0
+        self.close()
+        self.oldest, self._shelf = None, Shelf()
+
+    def close(self) -> None:
+        self._shelf.close()
 
     def _send(self, ids: Identities, batch: dict[str, list[str]]) -> None:
         settled = {segment: last_actions(ids, rows) for segment, rows in batch.items()}
@@ -69,21 +75,56 @@ class Outbox:
             tally.removes += removes
 
 
+def _parts(
+    ids: Identities, batch: Mapping[str, Pile[str]]
+) -> Iterator[dict[str, list[str]]]:
+    """Each member's last row, in order, in parts that fit in memory."""
+    part: dict[str, list[str]] = defaultdict(list)
+    size = 0
+    for segment, pile in batch.items():
+        rows = compress(chain.from_iterable(pile), _is_last(ids, pile))
+        while page := list(islice(rows, 2000)):
+            part[segment] += page
+            size += len("".join(page)) + len(page) * ids.width * _CELL_BYTES
+            if size > _MOST_BYTES:
+                yield part
+                part.clear()
+                size = 0
+    yield part
+
+
+def _is_last(ids: Identities, pile: Pile[str]) -> bytearray:
+    """For each row, whether no later row has the same identities."""
+    keys = chain.from_iterable(ids.keys(members_of(page)) for page in pile)
+    marks = bytearray(len(pile))
+    for some in _buckets(zip(keys, count()), len(pile)):
+        for place in dict(some).values():
+            marks[place] = True
+    return marks
+
+
+def _buckets(
+    pairs: Iterator[tuple[str, int]], size: int
+) -> Iterator[Iterator[tuple[str, int]]]:
+    if size <= SEARCH_ROWS:
+        yield pairs
+        return
+    with closing(Spill()) as spill:
+        while page := list(islice(pairs, 2000)):
+            spill.add(page)
+        yield from map(spill.bucket, range(BUCKETS))
+
+
 def last_actions(ids: Identities, rows: list[str]) -> tuple[list[str], list[str]]:
-    """Each member's last row: those that need an earlier file, and the others.
+    """Of distinct rows, those that count: some for an earlier file, and the others.
 
     The feed's manual does not say which row wins within a file, nor whether `AB` and
     `ab` are one user. So opposite rows for those two go into separate files.
     """
-    members = members_of(rows)
-    latest = dict(zip(ids.keys(members), count()))
-    if len(latest) < len(rows):
-        order = sorted(latest.values())
-        rows, members = [rows[i] for i in order], [members[i] for i in order]
-    del latest
     removes = _removes(rows)
     if all(removes) or not any(removes):
         return [], rows
+    members = members_of(rows)
     if ids.width > 1 and (lost := _overruled(ids.key_columns(members), removes)):
         return last_actions(ids, [r for i, r in enumerate(rows) if i not in lost])
     early = _overruled(list(map(lowered, ids.columns(members))), removes)

@@ -1,9 +1,8 @@
 """Where files are delivered: what any place can do, and a plain folder."""
 
 import os
-import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -32,8 +31,8 @@ class Place(ABC):
         """Another of the feed's folders, such as `failed`. None if it is not seen."""
 
     @abstractmethod
-    def upload(self, file: IO[bytes], name: str) -> int:
-        """Write a new file. Returns the size that arrived."""
+    def upload(self, file: IO[bytes], name: str, report: Callable[[int], None]) -> int:
+        """Write a new file, and `report` the bytes sent. Returns how many arrived."""
 
     @abstractmethod
     def rename(self, old: str, new: str) -> bool:
@@ -71,11 +70,13 @@ class Folder(Place):
         except OSError:
             return None
 
-    def upload(self, file: IO[bytes], name: str) -> int:
+    def upload(self, file: IO[bytes], name: str, report: Callable[[int], None]) -> int:
         with self._explained():
             self._path.mkdir(parents=True, exist_ok=True)
             with (self._path / name).open("xb") as out:
-                shutil.copyfileobj(file, out, 2**20)
+                while block := file.read(2**20):
+                    out.write(block)
+                    report(file.tell())
                 out.flush()
                 os.fsync(out.fileno())
                 return os.fstat(out.fileno()).st_size

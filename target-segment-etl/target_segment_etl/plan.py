@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from martech_core.errors import MartechError
 from martech_core.load.guards import guard_size
@@ -83,7 +84,7 @@ class Planner:
         kept, leaving, _ = overlap(self.shelf, self.ids, found.gone, audience.held)
         members = Together(found.members, kept)
         if doubt and audience.held:
-            maybe = self._maybe_in(audience.held, entry if known else None)
+            maybe = self._maybe_in(audience.held, entry if audience.unclear else None)
             others = overlap(self.shelf, self.ids, maybe, members).rest
             members = Together(members, others)
         if not members:
@@ -94,6 +95,8 @@ class Planner:
         change = Change(segment, self.ids, members, adds, leaving, former=[leaving])
         doubt = doubt or (self._waiting(entry) if adds or leaving else None)
         change.replace = doubt or self._routine(entry)
+        if not change.replace and (adds or leaving) and self._neighbour_waits:
+            change.replace = "a delta could overtake another segment's replace"
         if not (change.replace or adds or leaving):
             return None
         if doubt or not change.replace or self._unprocessed(entry):
@@ -102,7 +105,10 @@ class Planner:
         return change
 
     def _maybe_in(self, held: Members, entry: Entry | None) -> Members:
-        """Those with a rejected row who may be in, although no snapshot says so."""
+        """Those with a rejected row who may be in, although no snapshot says so.
+
+        Given an `entry`, only those whom one of its unfinished deliveries had.
+        """
         if entry is None:
             return distinct(self.shelf, self.ids, held)
         sent = distinct(self.shelf, self.ids, *self._stored(entry.intents, self.ids))
@@ -197,6 +203,13 @@ class Planner:
         if any(file.kind == "replace" for file in self._unprocessed(entry)):
             return "a delta could overtake the replace that is still waiting"
         return None
+
+    @cached_property
+    def _neighbour_waits(self) -> bool:
+        """A replace that is overtaken may then be skipped for its older stamp."""
+        entries = self.snapshot.segments.values() if self.snapshot else ()
+        own = (entry for entry in entries if entry.stream == self.stream.name)
+        return any(self.survey.holds_replace(entry.files) for entry in own)
 
     def _unprocessed(self, entry: Entry | None) -> frozenset[FileName]:
         # A run that stopped part-way did not record its files, so any may be one.

@@ -58,6 +58,11 @@ class Publisher:
         for entry in snapshot.segments.values():
             for file in feed_files(entry.files[-1:]):
                 self.courier.stamps.follow(file.stamp)
+        if not all(change.replace for change in changes):
+            # The feed may take the delta first, and then skip an older replace.
+            for entry in snapshot.segments.values():
+                if entry.stream == stream and self.survey.holds_replace(entry.files):
+                    entry.unsure = True
         for change in changes:
             entry = snapshot.segments.setdefault(change.segment, Entry(stream, field))
             entry.intents.append(snapshot.store(change.ids.headers, change.members))

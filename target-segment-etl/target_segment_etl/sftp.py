@@ -2,7 +2,7 @@
 
 import posixpath
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
@@ -61,7 +61,7 @@ class Sftp(Place):
                     ) from None
                 return None
 
-    def upload(self, file: IO[bytes], name: str) -> int:
+    def upload(self, file: IO[bytes], name: str, report: Callable[[int], None]) -> int:
         with self._session() as client:
             # Not `with`: after a failure, closing would wait for the server again.
             out = client.open(self._path(name), "wb", bufsize=0)
@@ -71,6 +71,7 @@ class Sftp(Place):
                 # Only a write that waits reads the answers to those before it.
                 out.set_pipelined(bool(following))
                 out.write(block)
+                report(out.tell())
                 block = following
             out.close()
             with self._swept():

@@ -31,7 +31,7 @@ class TargetSegmentEtl(MartechTarget):
         config = self.config
         streams = [None, *config.get("streams", {})]
         self._mappings = [fields.mapping_settings(config, name) for name in streams]
-        courier, snapshot, tallies = Courier(config), None, Tallies()
+        courier, snapshot, tallies = Courier(config, self.progress), None, Tallies()
         if "snapshot_dir" in config:
             snapshot = Snapshot(
                 config["snapshot_dir"],
@@ -51,6 +51,10 @@ class TargetSegmentEtl(MartechTarget):
     @override
     def replaces(self, settings: Mapping[str, Any]) -> bool:
         return bool(settings["mode"] != "delta")
+
+    @override
+    def close(self) -> None:
+        self._run.outbox.close()
 
     @override
     def check(self) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ import select
 
 import pytest
 
-from tests.support.cli import records, schema, send, state
+from tests.support.cli import as_lines, records, schema, send, state
 from tests.target_segment_etl.support import (
     BY_FIELD,
     BY_ID,
@@ -172,3 +172,15 @@ def test_an_earlier_file_that_failed_is_reported(load, feed):
     feed.faults.add("refuse", "job")
     (job,) = load(BY_ID, users(1)).jobs
     assert f"most recently {job.file}" in load(BY_ID, users(2)).stderr
+
+
+def test_a_delta_beyond_memory_has_one_row_for_each_member(load):
+    ids = [f"{number:0120}" for number in range(320_000)]
+    head, *_, last = stream([])
+    line = '{"type":"RECORD","stream":"people","record":{"id":"%s"}}\n'
+    ending = [*records("people", {"id": ids[0], **GONE}, {"id": ids[1]}), last]
+    lines = as_lines([head]) + "".join(line % one for one in ids).encode()
+    run = load.send(BY_ID, lines + as_lines(ending), process=False)
+    rows = [row for _, some in run.files for row in some]
+    assert len(rows) == len({row[0] for row in rows}) == len(ids)
+    assert [row[0] for row in rows if row[2] == "Remove"] == ids[:1]

@@ -9,7 +9,15 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support import needs
-from tests.target_segment_etl.support import BY_FIELD, BY_ID, A, grouped, users
+from tests.target_segment_etl.support import (
+    BY_FIELD,
+    BY_ID,
+    TARGET,
+    A,
+    grouped,
+    stream,
+    users,
+)
 
 STAMP = "%Y-%m-%d_%H-%M-%S"
 
@@ -97,3 +105,28 @@ def test_a_key_that_cannot_encrypt_is_refused_at_the_start(load, gpg):
     gpg("--quick-generate-key", "Feed", "ed25519", "sign")
     run = load(BY_ID | {"pgp_public_key": gpg("-a", "--export").decode()}, [], code=1)
     assert "`pgp_public_key` cannot encrypt" in run.last_words
+
+
+def test_stamps_increase_without_a_home_to_note_them_in(cli):
+    (cli.folder / "home").write_text("nothing can be made in it")
+    env = {"HOME": str(cli.folder / "home"), "XDG_CACHE_HOME": ""}
+    stamps = []
+    for count in (4, 1):
+        settings = BY_ID | {"output_dir": "out", "max_file_rows": 1}
+        cli.run(TARGET, settings, messages=stream(users(*range(count))), env=env)
+        for path in sorted((cli.folder / "out").iterdir()):
+            stamps.append(stamp(path))
+            path.unlink()
+        assert stamps[-1] + 1 <= time.time()
+    assert stamps == sorted(set(stamps))
+
+
+def test_an_account_with_no_home_at_all_can_deliver(cli, load, feed):
+    (cli.folder / "sitecustomize.py").write_text(
+        "import os, pwd\n"
+        "for name in ('HOME', 'XDG_CACHE_HOME'): os.environ.pop(name, None)\n"
+        "pwd.getpwuid = {}.__getitem__\n"
+    )
+    load(BY_ID, users(1), env={"PYTHONPATH": str(cli.folder)})
+    assert feed.members(A) == {"user1"}
+    assert not (cli.folder / ".cache").exists()

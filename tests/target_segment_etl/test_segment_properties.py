@@ -31,6 +31,7 @@ SWITCHES = st.builds(
     conflict=st.sampled_from(["remove", "first", "add", "last"]),
     ids_ignore_case=st.booleans(),
     unknown_users=st.sampled_from(["created", "skipped", "error"]),
+    older_stamps=st.sampled_from(["skipped", "processed"]),
     reused_names=st.just("skipped"),
 )
 #: How a record spells its person's email.

@@ -112,3 +112,17 @@ def test_a_segment_of_two_lists_needs_both(load):
     run = load.send(settings, stream([{"id": "user1", "seg": 1}], seg=[1]), code=1)
     assert "did not read every value" in run.last_words
     assert run.paths == []
+
+
+def test_a_member_whom_a_replay_added_stays_while_their_row_is_rejected(
+    cli, load, feed
+):
+    feed.use_identities()
+    settings = TWO | SYNC | {"max_rejects": 1}
+    ann, bob = {"id": "C001", "email": "ann@b.co"}, {"id": "C002", "email": LONG}
+    load(settings, [ann])
+    load(settings, [ann, bob])
+    rejects = (cli.folder / f"{TARGET}.rejects.jsonl").read_bytes()
+    load.send(settings, rejects.replace(LONG.encode(), b"bob@b.co"))
+    assert load(settings, [ann, bob]).kinds == ["replace"]
+    assert feed.members(A) == {"ann@b.co", "bob@b.co"}

@@ -208,3 +208,28 @@ def test_no_secret_or_customer_value_is_logged_or_left_behind(cli, upload, feed)
     assert list(scratch.iterdir()) == []
     kept = [cli.folder / "snapshot", *(cli.folder / "snapshot").iterdir()]
     assert {path.stat().st_mode & 0o077 for path in kept} == {0}
+
+
+def test_a_write_that_is_refused_mid_file_leaves_no_hole(upload, feed):
+    fault = feed.faults.add("refuse", "write", after=1)
+    upload(REPLACE, MANY)
+    assert fault.fired
+    assert feed.members(A) == set(MANY)
+
+
+def test_a_slow_upload_is_stamped_after_the_files_that_overtook_it(cli, upload, feed):
+    (feed.path("processed") / "segment-delta-2099-01-01_00-00-00.csv").touch()
+    theirs = feed.inbound / "segment-delta-2099-01-01_00-00-09.csv"
+    feed.latency = 0.2
+    process = cli.start(TARGET, upload.config | BY_ID)
+    send(process, stream(users(1)))
+    process.stdin.close()
+    wait_until(lambda: feed.calls.count("open"))
+    theirs.write_bytes(f"userId,segmentId\r\nuser2,{A}\r\n".encode())
+    feed.process()
+    feed.latency = 2.1
+    wait_until(lambda: feed.calls.count("stat"))
+    feed.latency = 0
+    assert process.wait() == 0
+    feed.process()
+    assert feed.members(A) == set(users(1, 2))

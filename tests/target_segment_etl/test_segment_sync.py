@@ -189,3 +189,14 @@ def test_marketo_lists_are_kept_in_step(cli, load, feed, marketo):
         assert feed.members(A) == {"ann@b.co", "bob@b.co"}
         assert feed.members(B) == members
         marketo.lists.leave(two, [bob] if members else [])
+
+
+@pytest.mark.parametrize("others", [users(2), []])
+def test_a_delta_does_not_cost_another_segment_its_replace(load, feed, others):
+    feed.switches.order = "name"
+    load(MANY, grouped(aB3dE=users(1)))
+    load(MANY, grouped(aB3dE=users(1), Zx9Qp=users(1)), process=False)
+    # A segment can be emptied only by a delta, so there it takes another run.
+    for _ in range(1 if others else 2):
+        load(MANY | EMPTY, grouped(aB3dE=others, Zx9Qp=users(1)))
+    assert (feed.members(A), feed.members(B)) == (set(others), {"user1"})
