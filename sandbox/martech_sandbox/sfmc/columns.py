@@ -97,7 +97,7 @@ class Column:
             return [value or "" for value in values] if None in values else values
         spell: Callable[[Any], str] = str
         if self.type == "Date":
-            spell = us_text if switches.row_date_layout == "us" else _iso_seconds
+            spell = _DATE_LAYOUTS[switches.row_date_layout]
         elif self.type == "Decimal":
             spell = "{:f}".format if switches.decimals_keep_scale else _trimmed
         return ["" if value is None else spell(value) for value in values]
@@ -212,4 +212,17 @@ _TYPED: dict[str, Callable[[Column, Switches], Parser]] = {
     "Decimal": _decimal,
     "Date": _date,
     "Boolean": _boolean,
+}
+
+
+def _day_first(moment: datetime) -> str:
+    """As in Singapore: nothing but the order tells it from the American layout."""
+    month, day, rest = us_text(moment).split("/")
+    return f"{day}/{month}/{rest}"
+
+
+_DATE_LAYOUTS: dict[str, Callable[[datetime], str]] = {
+    "us": us_text,
+    "iso": _iso_seconds,
+    "day_first": _day_first,
 }

@@ -134,7 +134,9 @@ async def answer(account: Account, route: Route, request: web.Request) -> web.Re
 
 
 def _token_context(call: RestCall) -> Record:
-    own, account = call.token.unit.mid, call.account
+    account = call.account
+    named = account.switches.token_context_names_unit
+    own = call.token.unit.mid if named else account.mid
     parent = account.mid if account.switches.token_context_names_parent else own
     return {
         "enterprise": {"id": parent},

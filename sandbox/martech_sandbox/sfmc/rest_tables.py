@@ -21,6 +21,7 @@ from martech_sandbox.sfmc.times import iso_text
 
 #: A set's rows belong to the contact that this column names.
 CONTACT_KEY = "contact key"
+_MISCOUNTS = {"exact": 0, "high": 3, "low": -3}
 
 T = TypeVar("T", bound=Table)
 Texts = Sequence[str]
@@ -191,7 +192,7 @@ def _rowset(call: RestCall) -> Record:
         "customObjectKey": de.key,
         "pageSize": page.size,
         "page": page.number,
-        "count": len(rows),
+        "count": max(0, len(rows) + _MISCOUNTS[call.account.switches.rowset_count]),
         "top": 0,
         **({"items": items} if items else {}),
     }

@@ -76,7 +76,9 @@ class Sfmc(FaultyService):
             response = await super().serve(request, name, handler)
         finally:
             self._admitted -= 1
-        if self.switches.gzip and "gzip" in request.headers.get("Accept-Encoding", ""):
+        wanted = "gzip" in request.headers.get("Accept-Encoding", "")
+        # A call that was hung up on has no body.
+        if self.switches.gzip and wanted and getattr(response, "body", None):
             response.enable_compression(web.ContentCoding.gzip)
         return response
 

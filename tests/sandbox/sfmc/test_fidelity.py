@@ -172,3 +172,13 @@ def test_answers_may_be_compressed(sfmc, client, gzip, encoding):
     answer = client.retrieve("Send", "ID")
     assert answer.status == "OK"
     assert answer.response.headers.get("Content-Encoding") == encoding
+
+
+@pytest.mark.parametrize("fault", [{"kind": "drop"}, {"kind": "stall", "seconds": 0}])
+def test_a_lost_answer_is_not_compressed(sfmc, client, caplog, fault):
+    sfmc.switches.gzip = True
+    sfmc.faults.add(**fault)
+    with pytest.raises(OSError, match="Connection aborted"):
+        client.retrieve("Send", "ID")
+    assert client.retrieve("Send", "ID").status == "OK"
+    assert not [record for record in caplog.records if record.exc_info]
