@@ -47,7 +47,7 @@ def plain(
             _add(values, name, child.text or None)
         elif name == "PartnerProperties":
             pair = plain(child, (), _depth + 1)
-            _add(values, pair.get("Name") or "", pair.get("Value"))
+            _add(values, str(pair.get("Name") or ""), pair.get("Value"))
         elif whole and fold(name) in whole:
             _add(values, name, [plain(child, (), _depth + 1)])
         else:

@@ -40,6 +40,9 @@ def _disguise_text(match: re.Match[str]) -> str:
 
 def _disguise_one(match: re.Match[str]) -> str:
     character = match[0] if len(match[0]) == 1 else _numbered(match[0])
+    if character == "\ufffd":
+        # The number may be past the end of Unicode.
+        return character
     return f"{_MARK}{ord(character):04x}" if _ODD.match(character) else match[0]
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-from martech_core.errors import Uncertain
+from martech_core.errors import ServiceError
 from martech_sfmc.answers import NS, Element, parsing, read_message, row_values
 from martech_sfmc.characters import unescape
 from martech_sfmc.envelopes import PARTNER
@@ -30,7 +30,13 @@ _UTF8 = re.compile(
     r'\ufeff?(<\?xml version="1\.0"( encoding="(?i:utf-8)")? ?\?>)?\s*<\w'
 )
 _RARE_REFERENCE = re.compile("&(?!amp;|lt;|gt;)")
+_MALFORMED = re.compile(
+    "&(?!(?:amp|lt|gt|quot|apos|#x[0-9A-Fa-f]{1,12}|#[0-9]{1,12});)"
+)
+_PAIR = re.compile(r"[<:](?:Value|Property|PartnerProperties)\b|DataExtensionObject")
 _SLOT = "\ue000"
+# Text of the service's own that the parser could take for a slot.
+_LIKE_A_SLOT = re.compile("&#|\xee\x80\x80")
 _SAMPLE = (
     f'<e xmlns="{PARTNER}" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">'
     "<Body>%s</Body></e>"
@@ -71,15 +77,17 @@ def scan(body: bytes, names: Sequence[str]) -> tuple[bytes, TextColumns] | None:
     start, end = text.find(_OPEN), text.rfind(_CLOSE) + len(_CLOSE)
     if not 0 <= start < end:
         return None
+    if ("&" in text and _MALFORMED.search(text)) or ("]" in text and "]]>" in text):
+        return None
     try:
         _check_frame(body[:start], body[end:])
         columns = _by_column(
             names, _values(text, start, end, (*names,)), len(names) + 1
         )
         escaped = "&" in text or not text.isascii()
-        for name in names if escaped else ():
+        for name in columns if escaped else ():
             columns[name] = _decoded(columns[name])
-    except (_Irregular, KeyError, Uncertain):
+    except (_Irregular, ServiceError):
         return None
     return body[:start] + body[end:], columns
 
@@ -120,13 +128,13 @@ def _learn(text: str, at: int, names: tuple[str, ...]) -> _Layout:
     result = text[at : text.find(_CLOSE, at) + len(_CLOSE)]
     if not result.startswith(_OPEN) or "<!" in result or "<?" in result:
         raise _Irregular
-    # In a pair, the name says what the value is, so it is part of the layout.
-    fixed = "Name" if "<Value" in result else None
+    # The type, and the name in a pair, say how to read the rest. So they are layout.
+    fixed = {"Type", "Name"} if _PAIR.search(result) else {"Type"}
     slots = count()
 
     def blank(leaf: re.Match[str]) -> str:
         tag = leaf[1]
-        if tag == fixed or (fixed and tag == "Type"):
+        if tag in fixed:
             return leaf[0]
         return f"<{tag}>{_SLOT}{next(slots)}</{tag}>"
 
@@ -136,6 +144,8 @@ def _learn(text: str, at: int, names: tuple[str, ...]) -> _Layout:
 @lru_cache(maxsize=64)
 def _layout(blanked: str, names: tuple[str, ...]) -> _Layout:
     """The parser shows which slot holds each name, so the two cannot disagree."""
+    if _LIKE_A_SLOT.search(blanked):
+        raise _Irregular
     pieces = re.split(rf"<(\w+)>{_SLOT}(\d+)</\w+>", blanked)
     sample = _SLOT.encode().join(p.encode("latin-1") for p in blanked.split(_SLOT))
     values = read_message(_SAMPLE.encode() % sample, lambda one: _only(one, names))

@@ -104,6 +104,8 @@ def some_object(draw):
         "<Name><![CDATA[</Results>]]></Name>",
         "<!-- <ID>1</ID> -->",
         '<ID xmlns="urn:other">1</ID>',
+        "<PartnerProperties><Name>ID</Name></PartnerProperties>",
+        f"<Type>{draw(st.sampled_from(['Public', 'DataExtensionObject']))}</Type>",
     ]
     chosen = draw(st.lists(st.sampled_from(parts), max_size=4))
     return f"<Results>{''.join(chosen)}</Results>"
@@ -115,6 +117,30 @@ def test_the_pattern_never_disagrees_with_the_parser(results):
 
     if scanned := scan(body, NAMES):
         assert scanned[1] == parsed(body, NAMES)
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        "<Results><Type>DataExtensionObject</Type><Properties /></Results>",
+        "<Results><ID>1</ID><PartnerProperties><Name>ID</Name></PartnerProperties></Results>",
+        (
+            f'<Results xmlns:q="{PARTNER}"><Properties><Property><Name>ID</Name>'
+            "<q:Value>1</q:Value></Property></Properties></Results>"
+        ),
+        '<Results><ID>1</ID><Name a="b">\ue0000</Name></Results>',
+        '<Results><ID>1</ID><Name a="b">&#xE000;0</Name></Results>',
+        "<Results><ID>é &amp;lt;</ID></Results>",
+        "<Results><ID>&#x110000;</ID></Results>",
+        "<Results><ID>]]></ID></Results>",
+        "<Results><ID>1</ID><Unasked>a & b</Unasked></Results>",
+    ],
+)
+def test_odd_results_are_read_as_by_the_parser_or_left_to_it(results):
+    body, names = answer(results).encode(), [*NAMES, "ID"]
+
+    if scanned := scan(body, names):
+        assert scanned[1] == parsed(body, names)
 
 
 def test_objects_that_leave_out_different_elements_are_scanned_in_order():
