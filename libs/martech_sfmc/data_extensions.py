@@ -10,7 +10,7 @@ from martech_sfmc.answers import fold
 from martech_sfmc.auth import Unit
 from martech_sfmc.envelopes import where
 from martech_sfmc.pages import TextColumns as TextColumns  # noqa: PLC0414
-from martech_sfmc.rest import get
+from martech_sfmc.rest import BadRequest, NotFound, get
 from martech_sfmc.soap import PAGE_ROWS, Cursor, retrieve_all
 
 #: A hidden row number. It may change when the Data Extension is overwritten.
@@ -98,11 +98,25 @@ def _longest(column: Column) -> int:
 
 def row_count(unit: Unit, key: str) -> int:
     """SOAP cannot count."""
+    return int(_rowset(unit, key, 1)["count"])
+
+
+def holds_exactly(unit: Unit, key: str, rows: int) -> bool:
+    """Asks for the last row and the next. That the count is exact is not documented."""
+    try:
+        if _rowset(unit, key, rows + 1).get("items"):
+            return False
+        return not rows or bool(_rowset(unit, key, rows).get("items"))
+    except (BadRequest, NotFound):
+        return False
+
+
+def _rowset(unit: Unit, key: str, row: int) -> dict[str, Any]:
     path = f"data/v1/customobjectdata/key/{quote(key, safe='')}/rowset"
-    answer = get(unit, path, {"$pageSize": 1})
+    answer = get(unit, path, {"$pageSize": 1, "$page": row})
     if not isinstance(answer, dict) or not isinstance(answer.get("count"), int):
         raise ServiceError("The rowset's answer holds no count.")
-    return int(answer["count"])
+    return answer
 
 
 def read_address(key: str, name: str, others: Iterable[tuple[str, str]]) -> str:

@@ -2,22 +2,34 @@
 
 from contextlib import suppress
 
+from martech_core.errors import Unavailable
 from martech_sfmc.auth import Unit
 from martech_sfmc.rest import unit_ids
 from martech_sfmc.soap import StatusError, retrieve_all
 
 
+def own_mid(unit: Unit) -> int:
+    """The token's context needs no scope, but what it means is not documented."""
+    return (_listed(unit) or unit_ids(unit))[0]
+
+
 def parent_mid(unit: Unit) -> int:
     """The MID of the unit that owns what is shared. It may be this unit's own."""
-    own, parent = unit_ids(unit)
+    ids = own, parent = unit_ids(unit)
+    return parent if parent != own else (_listed(unit) or ids)[1]
+
+
+def _listed(unit: Unit) -> tuple[int, int] | None:
+    """The MIDs of the unit and of its parent, if the package may list them."""
     scopes = unit.scopes
-    if parent == own and (scopes is None or "accounts_read" in scopes):
-        # That the token's context names the parent is not documented.
-        with suppress(StatusError):
-            for found in retrieve_all(unit, "BusinessUnit", ("ID", "ParentID")):
-                if found["ID"] == str(own):
-                    return int(found["ParentID"] or 0) or own
-    return parent
+    if scopes is None or "accounts_read" in scopes:
+        with suppress(StatusError, Unavailable):
+            # Unless all are asked for, the answer is the token's own unit.
+            found = retrieve_all(unit, "BusinessUnit", ("ID", "ParentID"))
+            if len(found) == 1:
+                own = int(found[0]["ID"])
+                return own, int(found[0]["ParentID"] or 0) or own
+    return None
 
 
 def active_mids(parent: Unit) -> list[int]:

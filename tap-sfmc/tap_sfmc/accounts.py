@@ -1,14 +1,17 @@
 """The business units that a run reads."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
-from martech_core.errors import ConfigError
+from martech_core.errors import ConfigError, MartechError
 from martech_sfmc.auth import Tenant, Unit
-from martech_sfmc.rest import unit_ids
-from martech_sfmc.units import active_mids, parent_mid
+from martech_sfmc.units import active_mids, own_mid, parent_mid
 from tap_sfmc.once import once
+
+T = TypeVar("T")
+#: Why each of these units, by MID, could not be read.
+Failures = dict[int, MartechError]
 
 
 class Account(NamedTuple):
@@ -20,10 +23,24 @@ class Accounts:
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
         self._asked = _read_ids(tenant.config.get("account_ids", ()))
-        self._home = once(lambda: Account(unit_ids(tenant.unit())[0], tenant.unit()))
+        self._home = once(lambda: Account(own_mid(tenant.unit()), tenant.unit()))
         self.chosen = once(self._choose)
         #: The owner of what is shared. The package may have no access to it.
         self.parent = once(self._find_parent)
+
+    def each(
+        self, look_up: Callable[[Account], T]
+    ) -> tuple[dict[Account, T], Failures]:
+        """A unit that fails does not hold up the others. If all do, this raises."""
+        found, failures = {}, {}
+        for account in self.chosen():
+            try:
+                found[account] = look_up(account)
+            except MartechError as error:
+                failures[account.mid] = error
+        if failures and not found:
+            raise next(iter(failures.values()))
+        return found, failures
 
     def _choose(self) -> list[Account]:
         if self._asked is None:
@@ -45,6 +62,13 @@ class Accounts:
         if signed_in and mid == self._home().mid:
             return self._home()
         return Account(mid, self._tenant.unit(mid))
+
+
+def explained(failures: Failures) -> str:
+    by_cause: dict[str, list[str]] = {}
+    for mid, error in failures.items():
+        by_cause.setdefault(str(error), []).append(str(mid))
+    return " ".join(f"Unit {', '.join(mids)}: {why}" for why, mids in by_cause.items())
 
 
 def _read_ids(given: Iterable[str]) -> list[int] | None:

@@ -30,6 +30,8 @@ class Kind(enum.StrEnum):
     PAIRS = "pairs"
 
 
+DATES = (Kind.TIME, Kind.ZONELESS)
+
 #: By the type of a Data Extension's column or a set's attribute. Others are text.
 _COLUMN_KINDS = {
     "Number": Kind.INTEGER,

@@ -99,7 +99,7 @@ def config_schema() -> Schema:
         "row_date_format": setting(
             "string",
             "A strptime pattern for the dates in Data Extensions and attribute sets, "
-            "if your tenant does not write them as `4/30/2026 9:05:00 PM`.",
+            "if they are neither `4/30/2026 9:05:00 PM` nor that with the day first.",
         ),
         "email_name": setting("string", "Read only the events of emails of this name."),
         "email_name_match": setting(

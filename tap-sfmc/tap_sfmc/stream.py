@@ -14,7 +14,7 @@ from martech_core.extract.staged import Staged
 from martech_core.extract.window import Window
 from martech_core.sdk.stream import TapStream
 from martech_core.times import to_seconds
-from tap_sfmc.accounts import Account
+from tap_sfmc.accounts import Account, Failures, explained
 from tap_sfmc.fields import ACCOUNT, Field, Kind
 from tap_sfmc.keys import never_null
 
@@ -44,6 +44,8 @@ class SfmcStream(TapStream):
         self.declared = fields
         self.key_names = keys
         self.scopes = scopes
+        #: Units that discovery could not look into. They may have rows of this stream.
+        self.unlisted: Failures = {}
         keys = [ACCOUNT, *keys]
         every = [*fields, Field(ACCOUNT, Kind.INTEGER, ACCOUNT)]
         properties = {f.name: f.schema(key=f.name in keys) for f in every}
@@ -96,7 +98,7 @@ class SfmcStream(TapStream):
         """A unit that fails does not hold up the others."""
         accounts = self.accounts()
         marks = _marks_in(self.saved, accounts)
-        results, failures = [], dict[str, list[str]]()
+        results, failures = [], dict(self.unlisted)
         for account in accounts:
             try:
                 account.unit.require_scopes(*self.scopes)
@@ -104,11 +106,27 @@ class SfmcStream(TapStream):
             except MartechError as error:
                 if len(accounts) == 1 or isinstance(error, Closed):
                     raise
-                failures.setdefault(str(error), []).append(str(account.mid))
+                failures[account.mid] = error
         if failures:
-            said = (f"Unit {', '.join(mids)}: {why}" for why, mids in failures.items())
-            raise MartechError(" ".join(said))
+            raise MartechError(explained(failures))
         return results
+
+
+class StandIn(SfmcStream):
+    """Takes the catalog's place of a stream that the settings ask for in vain.
+
+    Meltano discovers before each run, so to fail there would stop every stream. Left
+    out, this one would go missing from runs that exit 0.
+    """
+
+    def __init__(self, tap: "TapSfmc", name: str, problem: str, **options: Any) -> None:
+        super().__init__(tap, name, [], keys=[], scopes=[], **options)
+        self._problem = problem
+        tap.logger.warning("%s A run that selects %s will fail.", problem, name)
+
+    @override
+    def read(self, share: "Share") -> bool:
+        raise MartechError(self._problem)
 
 
 def _marks_in(saved: Mark, accounts: Iterable[Account]) -> dict[str, Mark]:

@@ -41,6 +41,8 @@ class TapSfmc(MartechTap):
         self.values = Values(tenant.time, config.get("row_date_format"))
         #: Held from asking for a page until it is on disk.
         self.pages_in_hand = threading.Semaphore(config["max_concurrency"] + 1)
+        #: Whether a catalog is being made, and nothing is read.
+        self.cataloguing = False
         self.named_sends = None
         if name := config.get("email_name"):
             self.named_sends = NamedSends(
@@ -74,7 +76,7 @@ class TapSfmc(MartechTap):
 
     @override
     def discover_streams(self) -> list[TapStream]:
-        self._data_extensions.cataloguing = True
+        self.cataloguing = True
         return super().discover_streams()
 
     @override

@@ -10,7 +10,7 @@ from typing import Any
 from martech_core.errors import MartechError
 from martech_core.extract.pages import ENCODER, Columns, Record, as_records
 from martech_sfmc.server_time import ServerTime, parse_row_date
-from tap_sfmc.fields import Field, Kind
+from tap_sfmc.fields import DATES, Field, Kind
 
 _TRUTH: dict[str | None, bool | None] = {
     None: None,
@@ -64,7 +64,7 @@ class Values:
                 for value in values
             ]
         except (*_MISREAD, AttributeError):
-            dated = field.kind in {Kind.TIME, Kind.ZONELESS}
+            dated = field.kind in DATES
             raise MartechError(
                 f"{field.asked} holds a value that cannot be read as {field.kind}. "
                 + ("Set `row_date_format`" if dated else "Mend it in Marketing Cloud")
@@ -97,7 +97,7 @@ class Values:
         if kind is Kind.DECIMAL and not _NOT_PLAIN_NUMBER.search(joined):
             return [text and Decimal(text) for text in texts]
         # Year 1 stands for "never".
-        if kind in {Kind.TIME, Kind.ZONELESS} and "0001" not in joined:
+        if kind in DATES and "0001" not in joined:
             zone = UTC if kind is Kind.ZONELESS else self._time.zone
             origin = _ORIGIN.replace(tzinfo=zone).astimezone(UTC)
             parse: Callable[[str], datetime] = datetime.fromisoformat

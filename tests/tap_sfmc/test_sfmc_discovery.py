@@ -53,7 +53,7 @@ def test_many_tables_take_a_handful_of_calls_and_one_sync_does_not_repeat_them(
     run = tap.run(catalog=select(catalog, {"de_people": ["Id"]}))
 
     assert run.records() == [{"Id": n, ACCOUNT: 100} for n in (1, 2, 3)]
-    assert sfmc.calls.count("Retrieve:*") == 3
+    assert sfmc.calls.count("Retrieve:Data*") == 3
 
 
 def test_names_keys_and_globs_narrow_discovery(tap):
@@ -114,6 +114,29 @@ def test_a_stream_that_is_gone_fails_the_run_and_not_the_discovery_before_it(tap
     assert "de_gone" in run.last_words
 
 
+def test_a_faulty_entry_fails_only_the_runs_that_select_it(tap):
+    tap.numbers("People", 1)
+    tap.numbers("Orders", 1)
+    settings = {
+        "streams": ["de_*", "odd", "sends"],
+        "data_extensions": [
+            "People",
+            {"key": "Gone"},
+            {"name": "Orders", "incremental_column": "Placd"},
+        ],
+        "custom_streams": [{"name": "odd", "object": "NoSuchObject", "keys": ["ID"]}],
+    }
+    catalog = tap.discover(**settings)
+
+    every = tap.run(catalog=catalog, code=1, **settings)
+    some = tap.run(catalog=select(catalog, {"de_people": None}), **settings)
+
+    assert completed(every) == {"de_people": 1, "sends": 0}
+    for cause in ("'Gone'", "'Placd'", "NoSuchObject"):
+        assert cause in every.last_words
+    assert completed(some) == {"de_people": 1}
+
+
 @pytest.mark.parametrize("ids", ["ALL", " 100, 200", [100, "200", 100]])
 def test_each_unit_has_its_own_rows_keys_and_bookmarks(tap, sfmc, ids):
     sfmc.add_unit(200)
@@ -157,6 +180,40 @@ def test_a_closed_unit_fails_the_run_and_the_others_are_read(tap, sfmc, status):
     assert "enabled for business unit 150" in run.last_words
     assert set(run.state["bookmarks"]["open_events"]["accounts"]) == {"100", "200"}
     assert completed(run) == {}
+
+
+@pytest.mark.parametrize("catalogued", [True, False])
+def test_a_closed_unit_leaves_the_others_tables_read_but_not_complete(
+    tap, sfmc, catalogued
+):
+    sfmc.add_unit(150, enabled=False)
+    sfmc.add_unit(200)
+    for mid in (150, 200):
+        tap.numbers("Orders", 1, mid=mid)
+        sfmc.add_attribute_set("Tastes", [Column("Tea")], [{"Tea": "green"}], mid=mid)
+    settings = {"streams": ["de_*", "attribute_set_tastes"], "account_ids": "all"}
+    catalog = tap.discover(**settings) if catalogued else None
+
+    run = tap.run(catalog=catalog, code=1, **settings)
+
+    assert column(run, ACCOUNT, "de_orders") == [200]
+    assert column(run, ACCOUNT, "attribute_set_tastes") == [200]
+    assert "enabled for business unit 150" in run.last_words
+    assert completed(run) == {}
+
+
+@pytest.mark.parametrize("ids", [{}, {"account_ids": "all"}])
+def test_rows_carry_their_own_unit_whatever_the_tokens_context_says(tap, sfmc, ids):
+    sfmc.switches.token_context_names_unit = False
+    sfmc.add_unit(200)
+    sfmc.package_mid = 200
+    for mid in (100, 200):
+        sfmc.add("OpenEvent", [{"EventDate": tap.ago(days=1), "SendID": mid}], mid=mid)
+
+    run = tap.run("open_events", **ids)
+
+    found = [(row[ACCOUNT], row["SendID"]) for row in run.records()]
+    assert found == [(100, 100)] * bool(ids) + [(200, 200)]
 
 
 @pytest.fixture

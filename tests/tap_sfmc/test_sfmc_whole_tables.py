@@ -138,7 +138,8 @@ def test_a_table_whose_count_changed_is_not_marked_complete(tap, sfmc):
 
 def test_fewer_rows_than_are_counted_is_never_a_success(tap, sfmc):
     tap.numbers("People", 5)
-    sfmc.faults.add("http", COUNTS, times=None, status=200, body='{"count": 9}')
+    rowset = '{"count": 9, "items": [{}]}'
+    sfmc.faults.add("http", COUNTS, times=None, status=200, body=rowset)
 
     failed = tap.run("de_people", code=1)
     trusted = tap.run("de_people", verify_row_counts=False)
@@ -146,6 +147,17 @@ def test_fewer_rows_than_are_counted_is_never_a_success(tap, sfmc):
     assert "counts 9 rows, but gave 5" in failed.last_words
     assert completed(failed) == {}
     assert completed(trusted) == {"de_people": 5}
+
+
+@pytest.mark.parametrize("count", ["high", "low"])
+def test_a_wrong_count_is_set_right_by_the_rowsets_own_rows(tap, sfmc, count):
+    sfmc.switches.rowset_count = count
+    tap.numbers("People", 60)
+    tap.numbers("Empty", 0)
+
+    run = tap.run("de_*", page_size=10)
+
+    assert completed(run) == {"de_people": 60, "de_empty": 0}
 
 
 def test_without_a_count_only_a_single_page_is_complete(tap, sfmc):

@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from itertools import compress
 
+from martech_core.errors import TimedOut
 from martech_core.extract.pages import Columns
 from martech_core.extract.staged import Staged
 from martech_core.extract.window import Window
@@ -14,13 +17,18 @@ from martech_sfmc.answers import fold
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.pages import TextColumns
 from martech_sfmc.soap import PAGE_ROWS, Cursor, PageTooLarge, StatusError
-from tap_sfmc.fields import Field, Kind
+from tap_sfmc.date_order import DateOrder, Order, readings
+from tap_sfmc.fields import DATES, Field, Kind
 from tap_sfmc.keys import never_null
 from tap_sfmc.stream import EARLIEST, Share
 
 logger = logging.getLogger(__name__)
 
 _LARGEST_PAGE = 10 * 2**20
+_PROVING_ROWS = 50
+_DAY = timedelta(days=1)
+# A row that reads as midnight may be stored just before it.
+_SLACK = timedelta(seconds=1)
 
 
 @dataclass
@@ -62,6 +70,7 @@ class Source:
         self._optional = optional
         self._all_units = all_units
         self._refused: set[str] = set()
+        self._date_order = DateOrder(self._prove_order)
 
     def pages(
         self, only: Filter | None = None, rows: int = PAGE_ROWS
@@ -109,13 +118,13 @@ class Source:
 
     def during(self, name: str, window: Window) -> Filter | None:
         """Half open, since whether `between` includes its ends is not documented."""
-        field, time = self.fields[name], self.share.unit.time
+        field, server = self.fields[name], self.share.unit.time
 
         def bound(operator: str, seconds: int) -> Filter:
             if field.kind is Kind.ZONELESS:
-                moment = to_datetime(seconds).replace(tzinfo=time.zone)
+                moment = to_datetime(seconds).replace(tzinfo=server.zone)
                 return where(field.asked, operator, moment)
-            return where(field.asked, operator, time.at(seconds))
+            return where(field.asked, operator, server.at(seconds))
 
         start, end = window.start, window.end
         after = bound("greaterThanOrEqual", start) if start > EARLIEST else None
@@ -127,11 +136,30 @@ class Source:
 
     def typed(self, columns: TextColumns) -> TextColumns:
         values, keys = self.stream.tap.values, self.stream.key_names
+        if "row_date_format" not in self.stream.config:
+            dates = (field for field in self.fields.values() if field.kind in DATES)
+            self._date_order.put_month_first({f: columns[f.name] for f in dates})
         for name, field in self.fields.items():
             columns[name] = values.from_text(field, columns[name])
             if name in keys:
                 columns[name] = never_null(field, columns[name])
         return columns
+
+    def _prove_order(self, field: Field, text: str) -> Order | None:
+        """A filter's dates have one meaning. See how the rows of one day are spelt."""
+        for day in readings(text).values():
+            start = datetime.combine(day, time(), self.share.unit.time.zone)
+            only = where(field.asked, "greaterThanOrEqual", start - _SLACK) & where(
+                field.asked, "lessThan", start + _DAY + _SLACK
+            )
+            with suppress(StatusError, TimedOut):
+                page = next(self._cursor([field], only, _PROVING_ROWS).columns())
+                fitting = set(Order)
+                for meant in map(readings, page[field.asked]):
+                    fitting &= {o for o in meant if abs(meant[o] - day) <= _DAY}
+                if len(fitting) == 1:
+                    return fitting.pop()
+        return None
 
     def _cursor(
         self, fields: Sequence[Field], only: Filter | None, rows: int

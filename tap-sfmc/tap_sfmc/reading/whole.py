@@ -33,6 +33,8 @@ class WholeRead:
     resumable: bool = False
     #: The table's rows, where they can be counted. It may give None.
     count: Callable[[], int | None] | None = None
+    #: Whether it has just so many, found out otherwise than by its count.
+    holds: Callable[[int], bool] = lambda _: False
     refine: Refine = unchanged
     #: When the read began, which may have been in an earlier run.
     began: int = field(init=False, default=0)
@@ -48,6 +50,9 @@ class WholeRead:
             after = self._count()
             if self.resumable and self.source.share.mark.pop("resume", None):
                 self.source.share.save()
+            miscounted = sound and before == after and after not in {None, self._rows}
+            if miscounted and self.holds(self._rows):
+                before = after = self._rows
             least = min(before or 0, after or 0)
             if sound and self._rows >= least:
                 return attempt == 1 and self._proved(before, after)

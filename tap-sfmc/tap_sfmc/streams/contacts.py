@@ -1,5 +1,6 @@
 """Contacts, and the attribute sets of Contact Builder."""
 
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -17,8 +18,9 @@ from martech_core.sdk.tap import Family
 from martech_sfmc.answers import fold
 from martech_sfmc.data_extensions import Column
 from martech_sfmc.rest import BadRequest, NotFound, get
-from tap_sfmc.accounts import Account
-from tap_sfmc.fields import Field, Kind, merged
+from tap_sfmc.accounts import Account, explained
+from tap_sfmc.date_order import DateOrder, Order, shown_by
+from tap_sfmc.fields import DATES, Field, Kind, merged
 from tap_sfmc.keys import KeyMaker, never_null
 from tap_sfmc.labels import fits
 from tap_sfmc.reading.numbered import Listing, NumberedPages, listing
@@ -39,6 +41,8 @@ _CONTACT = (
 _DOCUMENTED_PAGE = 50
 # Each value comes wrapped in a hundred bytes.
 _PAGE_VALUES = 25_000
+_SEARCHED_PAGES = 10
+_RECORDED_DATE = re.compile(r"([1-9][0-9]?/){2}[0-9]{4} [1-9][0-9:]+ [AP]M")
 
 
 class _Value(msgspec.Struct, gc=False):
@@ -71,10 +75,11 @@ def attribute_set_family(tap: "TapSfmc") -> Family:
 def _discover(tap: "TapSfmc") -> list["SetStream"]:
     ignored = tap.config.get("ignore_attribute_sets", ())
     sets: dict[str, dict[Account, Any]] = {}
-    for account in tap.accounts.chosen():
-        account.unit.require_scopes(_SCOPE)
-        pages = NumberedPages(partial(_definitions, account), tap.http.limit.most)
-        for definition in (one for page in pages for one in page):
+    listed, unlisted = tap.accounts.each(_list_sets)
+    if unlisted:
+        tap.logger.warning("Attribute sets are missing. %s", explained(unlisted))
+    for account, definitions in listed.items():
+        for definition in definitions:
             sets.setdefault(fold(_name(definition)), {})[account] = definition
     # A set has no date by which to tell the oldest.
     labels = sorted(sets)
@@ -87,7 +92,15 @@ def _discover(tap: "TapSfmc") -> list["SetStream"]:
             own = {account: _name(one) for account, one in sets[label].items()}
             if fields:
                 streams.append(SetStream(tap, name, list(fields.values()), keys, own))
+    for stream in streams:
+        stream.unlisted = unlisted
     return streams
+
+
+def _list_sets(account: Account) -> list[Any]:
+    account.unit.require_scopes(_SCOPE)
+    pages = NumberedPages(partial(_definitions, account), account.unit.http.limit.most)
+    return [definition for page in pages for definition in page]
 
 
 def _definitions(account: Account, number: int) -> Listing:
@@ -148,10 +161,12 @@ class SetStream(SfmcStream):
     def read(self, share: Share) -> bool:
         maker = KeyMaker(share.mid) if KEY in self.key_names else None
         fields = self._attributes if maker else self.needed()
-        pages = NumberedPages(self._pager(share), share.unit.http.limit.most)
+        fetch = self._pager(share)
+        pages = NumberedPages(fetch, share.unit.http.limit.most)
+        order = DateOrder(lambda _, text: self._find_order(fetch, pages.total, text))
         rows = 0
         for page in filter(None, pages):
-            share.emit(self._typed(page, fields, maker))
+            share.emit(self._typed(page, fields, maker, order))
             rows += len(page)
             self.meter.done = min(1, rows / max(1, pages.total))
         return pages.steady
@@ -179,11 +194,31 @@ class SetStream(SfmcStream):
 
         return fetch
 
+    def _find_order(
+        self, fetch: Callable[[int], Listing], total: int, text: str
+    ) -> Order | None:
+        """A set cannot be filtered, so pages from all over it are searched."""
+        dates = {fold(field.asked) for field in self._attributes if field.kind in DATES}
+        last = -(-total // max(1, len(fetch(1).items)))
+        for number in range(last, 0, -(last // _SEARCHED_PAGES + 1)):
+            cells = (cell for row in fetch(number).items for cell in row.items())
+            if order := shown_by(value for name, value in cells if fold(name) in dates):
+                return order
+        if not _RECORDED_DATE.fullmatch(text):
+            return None
+        self.logger.warning(
+            "%s: no date was found with a day past the 12th. They are read month "
+            "first. If this tenant writes the day first, set `row_date_format`.",
+            self.name,
+        )
+        return Order.MONTH_FIRST
+
     def _typed(
         self,
         rows: Sequence[Mapping[str, Any]],
         fields: Sequence[Field],
         maker: KeyMaker | None,
+        order: DateOrder,
     ) -> Columns:
         spelling = {fold(name): name for name in set().union(*rows)}
         if spelling.keys().isdisjoint(fold(one.asked) for one in self._attributes):
@@ -193,6 +228,9 @@ class SetStream(SfmcStream):
             name = spelling.get(fold(field.asked), "")
             texts[field] = [row.get(name) for row in rows]
         columns = {KEY: maker.keys(list(texts.values()))} if maker else {}
+        if "row_date_format" not in self.config:
+            dates = (field for field in self.needed() if field.kind in DATES)
+            order.put_month_first({field: texts[field] for field in dates})
         for field in self.needed():
             if field in texts:
                 column = values.from_text(field, texts[field])

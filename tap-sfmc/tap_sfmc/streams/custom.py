@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import override
 
-from martech_core.errors import ConfigError
+from martech_core.errors import ConfigError, ServiceError
 from martech_core.names import did_you_mean
 from martech_core.sdk.tap import Family
 from martech_sfmc.answers import fold
@@ -14,6 +14,7 @@ from martech_sfmc.soap import describe
 from tap_sfmc.fields import Field, Kind, field_name
 from tap_sfmc.reading.changes import read_changes
 from tap_sfmc.reading.whole import WholeRead
+from tap_sfmc.stream import SfmcStream, StandIn
 from tap_sfmc.streams import contacts, de_discovery
 from tap_sfmc.streams.objects import ObjectStream, SoapObject
 
@@ -48,9 +49,14 @@ def custom_families(tap: "TapSfmc", taken: Collection[str]) -> list[Family]:
     return families
 
 
-def _discover(tap: "TapSfmc", entry: Entry) -> list["CustomStream"]:
-    described = describe(tap.accounts.chosen()[0].unit, entry["object"])
-    return [CustomStream(tap, entry, described)]
+def _discover(tap: "TapSfmc", entry: Entry) -> list[SfmcStream]:
+    unit = tap.accounts.chosen()[0].unit
+    try:
+        return [CustomStream(tap, entry, describe(unit, entry["object"]))]
+    except (ConfigError, ServiceError) as error:
+        if not tap.cataloguing:
+            raise
+        return [StandIn(tap, entry["name"], str(error))]
 
 
 class CustomStream(ObjectStream):

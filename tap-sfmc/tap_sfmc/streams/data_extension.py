@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import override
@@ -12,30 +13,36 @@ from martech_core.extract.window import Window
 from martech_core.names import did_you_mean
 from martech_core.times import DAY, to_rfc3339, to_seconds
 from martech_sfmc.answers import fold
-from martech_sfmc.data_extensions import ROW_KEY, SCOPES, Column, page_rows, row_count
+from martech_sfmc.data_extensions import (
+    ROW_KEY,
+    SCOPES,
+    Column,
+    holds_exactly,
+    page_rows,
+    row_count,
+)
 from martech_sfmc.pages import TextColumns
 from martech_sfmc.rest import BadRequest, NotFound
 from tap_sfmc.accounts import Account
-from tap_sfmc.fields import Field, Kind, merged
+from tap_sfmc.fields import DATES, Field, Kind, merged
 from tap_sfmc.reading.changes import read_changes
 from tap_sfmc.reading.ranges import Ranges
 from tap_sfmc.reading.source import Source
 from tap_sfmc.reading.whole import WholeRead
 from tap_sfmc.stream import SfmcStream, Share
+from tap_sfmc.streams.de_listing import Table, source_of
 
 if TYPE_CHECKING:
-    from tap_sfmc.streams.de_listing import Table
     from tap_sfmc.tap import TapSfmc
 
 _ROW_KEY = Field(ROW_KEY, Kind.INTEGER, ROW_KEY)
-_DATES = (Kind.TIME, Kind.ZONELESS)
 
 
 @dataclass
 class Member:
     """One unit's table."""
 
-    table: "Table"
+    table: Table
     columns: Sequence[Column]
 
 
@@ -50,8 +57,7 @@ class DataExtensionStream(SfmcStream):
         """`options` are an entry of `data_extensions`."""
         self._members = {member.table.account.mid: member for member in members}
         self._options = options
-        first = members[0].table
-        self._title = f"Data Extension {first.name!r}"
+        self._title = f"Data Extension {members[0].table.name!r}"
         fields, keys = merged([member.columns for member in members])
         for column in options.get("zoneless_columns", ()):
             field = self._date(fields, column, "zoneless_columns")
@@ -70,11 +76,7 @@ class DataExtensionStream(SfmcStream):
             scopes=SCOPES,
             replication_key=self._date_field.name if self._date_field else None,
             selected_by_default="data_extensions" in tap.config,
-            source={
-                "name": first.name,
-                "shared": first.shared,
-                "keys": sorted({member.table.key for member in members}),
-            },
+            source=source_of([member.table for member in members]),
         )
 
     def _column(self, fields: Mapping[str, Field], name: str, setting: str) -> Field:
@@ -84,8 +86,8 @@ class DataExtensionStream(SfmcStream):
         return fields[fold(name)]
 
     def _date(self, fields: Mapping[str, Field], name: str, setting: str) -> Field:
-        if (field := self._column(fields, name, setting)).kind not in _DATES:
-            dates = [one.asked for one in fields.values() if one.kind in _DATES]
+        if (field := self._column(fields, name, setting)).kind not in DATES:
+            dates = [one.asked for one in fields.values() if one.kind in DATES]
             raise ConfigError(
                 f"`{setting}`: {field.asked} in {self._title} is not a Date column. "
                 f"It has {', '.join(dates) or 'none'}."
@@ -121,6 +123,7 @@ class DataExtensionStream(SfmcStream):
             # Row numbers are all the key it has, and an overwrite changes them.
             resumable=ROW_KEY not in self.key_names,
             count=lambda: self._count(member.table),
+            holds=partial(holds_exactly, share.unit, member.table.key),
         )
         if not (self._date_field and self.incremental):
             return whole.run()
@@ -153,7 +156,7 @@ class DataExtensionStream(SfmcStream):
         )
         return Window(period.start, reached)
 
-    def _count(self, table: "Table") -> int | None:
+    def _count(self, table: Table) -> int | None:
         if not self.config["verify_row_counts"]:
             return None
         try:
@@ -181,7 +184,7 @@ class _Rows(Source):
     def typed(self, columns: TextColumns) -> TextColumns:
         columns = super().typed(columns)
         keys = [name for name in self.stream.key_names if name in self.fields]
-        if any(self.fields[name].kind in _DATES for name in keys):
+        if any(self.fields[name].kind in DATES for name in keys):
             rows = list(zip(*(columns[name] for name in keys), strict=True))
             if len(set(rows)) < len(rows):
                 raise ServiceError(

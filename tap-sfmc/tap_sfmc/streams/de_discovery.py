@@ -11,9 +11,11 @@ from martech_core.names import did_you_mean, distinct_names
 from martech_core.sdk.tap import Family
 from martech_sfmc.answers import fold
 from martech_sfmc.data_extensions import shared_folders
+from tap_sfmc.accounts import Failures, explained
 from tap_sfmc.labels import fits
+from tap_sfmc.stream import StandIn
 from tap_sfmc.streams.data_extension import DataExtensionStream, Member
-from tap_sfmc.streams.de_listing import Table, list_columns, list_tables
+from tap_sfmc.streams.de_listing import Table, list_columns, list_tables, source_of
 
 if TYPE_CHECKING:
     from tap_sfmc.tap import TapSfmc
@@ -40,26 +42,27 @@ class Discovery:
         self.found: dict[str, DataExtensionStream] = {}
         self._problems: list[str] = []
         self._about_parent = ""
-        self._stream_is_gone = False
-        #: Whether a catalog is being made, and nothing is read.
-        self.cataloguing = False
+        self._stand_ins: list[StandIn] = []
+        self._unlisted: Failures = {}
 
     def families(self) -> list[Family]:
         # Apart, so that one table that is missing does not hold up the others.
         steps = (self._streams, self._report)
         return [Family(_NAMES, step, by_default=bool(self._entries)) for step in steps]
 
-    def _report(self) -> list[DataExtensionStream]:
-        if self.cataloguing and self._stream_is_gone:
-            # The run will fail on that name. Under Meltano, which discovers first, to
-            # fail now would stop the other streams too.
-            logger.warning("%s", " ".join(self._problems))
-        elif self._problems:
+    def _report(self) -> list[StandIn]:
+        if self._problems and not self._tap.cataloguing:
             raise ConfigError(" ".join(self._problems))
-        return []
+        return self._stand_ins
+
+    def _fault(self, problem: str, name: str, source: Entry) -> None:
+        """Fails a run. In a catalog, `source` leads a later run to the same end."""
+        self._problems.append(problem)
+        if self._tap.cataloguing:
+            self._stand_ins.append(StandIn(self._tap, name, problem, source=source))
 
     def _streams(self) -> list[DataExtensionStream]:
-        self.found, self._problems = {}, []
+        self.found, self._problems, self._stand_ins = {}, [], []
         selection = self._tap.selection
         sources = selection.sources(_NAMES[0])
         groups = self._from_catalog(sources) if sources else _named(self._reach())
@@ -67,22 +70,29 @@ class Discovery:
         for name in self._tap.config.get("streams", ()) if not sources else ():
             exact = name.startswith(PREFIX) and name.isidentifier()
             if exact and name.lower() not in groups:
-                self._stream_is_gone = True
-                self._missing(f"for the stream {name}", did_you_mean(name, groups))
+                hint = did_you_mean(name, groups)
+                self._problems.append(self._missing(f"for the stream {name}", hint))
         wanted = [name for name in options if selection.wants(name, by_default=True)]
         columns = list_columns(table for name in wanted for table in groups[name])
         for name in wanted:
             members = [Member(table, columns[table]) for table in groups[name]]
             if not all(member.columns for member in members):
                 # One odd table must not stop the discovery of all the others.
-                report = self._problems.append if options[name] else logger.warning
-                report(f"Marketing Cloud lists no columns for {name}.")
+                problem = f"Marketing Cloud lists no columns for {name}."
+                if options[name]:
+                    self._fault(problem, name, source_of(groups[name]))
+                else:
+                    logger.warning("%s", problem)
                 continue
             try:
                 chosen = {**self._chosen_in_catalog(name), **options[name]}
                 self.found[name] = DataExtensionStream(self._tap, name, members, chosen)
             except ConfigError as error:
-                self._problems.append(str(error))
+                self._fault(str(error), name, source_of(groups[name]))
+        for stream in self.found.values():
+            stream.unlisted = self._unlisted
+        if self._unlisted and not self.found:
+            self._problems.append(explained(self._unlisted))
         return list(self.found.values())
 
     def _chosen_in_catalog(self, name: str) -> Entry:
@@ -93,9 +103,10 @@ class Discovery:
     def _reach(self, names: Sequence[str] = (), *, shared: bool = True) -> list[Table]:
         """The chosen units' tables and, with `shared`, those that the parent shares."""
         accounts = self._tap.accounts
-        tables = [
-            t for account in accounts.chosen() for t in list_tables(account, names)
-        ]
+        listed, self._unlisted = accounts.each(lambda one: list_tables(one, names))
+        tables = [table for own in listed.values() for table in own]
+        if self._unlisted:
+            logger.warning("Data Extensions are missing. %s", explained(self._unlisted))
         if not shared:
             return tables
         try:
@@ -137,7 +148,8 @@ class Discovery:
                 return groups
         groups = _found_again(sources, self._reach())
         for name in (name for name, group in groups.items() if not group):
-            self._missing(f"{sources[name]['name']!r}, for the stream {name}")
+            which = f"{sources[name]['name']!r}, for the stream {name}"
+            self._problems.append(self._missing(which))
         return {name: group for name, group in groups.items() if group}
 
     def _options(self, groups: Groups, *, every_table: bool) -> dict[str, Entry]:
@@ -154,17 +166,22 @@ class Discovery:
             if every_table and not loose:
                 label = entry.get("name") or entry["key"]
                 known = (table.name for group in groups.values() for table in group)
-                self._missing(
-                    f"{label!r}, which `data_extensions` asks for",
-                    did_you_mean(label, known),
-                )
+                which = f"{label!r}, which `data_extensions` asks for"
+                problem = self._missing(which, did_you_mean(label, known))
+                taken = {*groups, *(one.name for one in self._stand_ins)}
+                (name,) = distinct_names([(label, label)], PREFIX)
+                while name in taken:
+                    name += "_missing"
+                shared = entry.get("shared", False)
+                source = {"name": label, "shared": shared, "keys": [label]}
+                self._fault(problem, name, source)
         return by_glob | by_name
 
-    def _missing(self, which: str, hint: str = "") -> None:
-        mids = ", ".join(str(account.mid) for account in self._tap.accounts.chosen())
-        self._problems.append(
-            f"Unit {mids} has no Data Extension {which}.{hint} {self._about_parent}"
-        )
+    def _missing(self, which: str, hint: str = "") -> str:
+        chosen = (account.mid for account in self._tap.accounts.chosen())
+        mids = ", ".join(str(mid) for mid in chosen if mid not in self._unlisted)
+        said = f"Unit {mids} has no Data Extension {which}.{hint} {self._about_parent}"
+        return f"{said} {explained(self._unlisted)}".strip()
 
 
 def _checked(given: Entry | str, config: Entry) -> Entry:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from martech_core.threads import ordered_map
 from martech_sfmc.answers import fold
@@ -37,6 +37,12 @@ class Table:
 
     def address(self) -> str:
         return read_address(self.key, self.name, ((t.key, t.name) for t in self.rivals))
+
+
+def source_of(namesakes: Sequence[Table]) -> dict[str, Any]:
+    """What a catalog keeps, to find a stream's tables again."""
+    first, keys = namesakes[0], sorted({table.key for table in namesakes})
+    return {"name": first.name, "shared": first.shared, "keys": keys}
 
 
 def list_tables(account: Account, names: Collection[str] = ()) -> list[Table]:

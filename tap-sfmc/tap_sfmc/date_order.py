@@ -1,0 +1,78 @@
+"""Whether `4/6/2023` is in April or in June. A tenant's locale may decide that."""
+
+import enum
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from martech_core.errors import MartechError
+from tap_sfmc.fields import Field
+
+_SLASHED = re.compile(r"\s*([0-9]{1,2})/([0-9]{1,2})/([0-9]{4})")
+
+
+class Order(enum.Enum):
+    MONTH_FIRST = enum.auto()
+    DAY_FIRST = enum.auto()
+
+
+def readings(text: Any) -> dict[Order, date]:
+    """The days that a text with slashes can mean."""
+    found = {}
+    if isinstance(text, str) and (parts := _SLASHED.match(text)):
+        first, second, year = map(int, parts.groups())
+        with suppress(ValueError):
+            found[Order.MONTH_FIRST] = date(year, first, second)
+        with suppress(ValueError):
+            found[Order.DAY_FIRST] = date(year, second, first)
+    return found
+
+
+def shown_by(texts: Iterable[Any]) -> Order | None:
+    """A day past the twelfth can be read only one way."""
+    return next((next(iter(r)) for r in map(readings, texts) if len(r) == 1), None)
+
+
+class DateOrder:
+    """Of one table in one unit. No date that has two meanings passes before a proof."""
+
+    def __init__(self, prove: Callable[[Field, str], Order | None]) -> None:
+        """`prove` is given such a date, where its page holds none that shows it."""
+        self._prove = prove
+        self._order: Order | None = None
+        self._lock = threading.Lock()
+
+    def put_month_first(self, columns: Mapping[Field, list[Any]]) -> None:
+        """Rewrite a page's date columns in place."""
+        with self._lock:
+            self._order = self._order or self._find(columns)
+        if self._order is Order.DAY_FIRST:
+            for texts in columns.values():
+                texts[:] = [t and _SLASHED.sub(r"\2/\1/\3", t) for t in texts]
+
+    def _find(self, columns: Mapping[Field, list[Any]]) -> Order | None:
+        slashed = {
+            field: texts
+            for field, texts in columns.items()
+            if "/" in str(next(filter(None, texts), ""))
+        }
+        if order := shown_by(text for texts in slashed.values() for text in texts):
+            return order
+        if not (doubtful := list(_doubtful(slashed))):
+            return None
+        # The row of the first may have changed since.
+        for field, text in (doubtful[0], doubtful[-1]):
+            if order := self._prove(field, text):
+                return order
+        raise MartechError(
+            f"{field.asked} holds dates that could be month first or day first, and "
+            "this tenant does not show which. Set `row_date_format`."
+        )
+
+
+def _doubtful(columns: Mapping[Field, list[Any]]) -> Iterator[tuple[Field, str]]:
+    for field, texts in columns.items():
+        yield from ((field, t) for t in texts if len({*readings(t).values()}) > 1)
