@@ -4,16 +4,17 @@
 files of members: gzipped lines, each a JSON list of members.
 """
 
+import gzip
 import os
 import re
 import secrets
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
-from isal import igzip
 from upath import UPath
 from upath.implementations.cloud import CloudPath
 
@@ -24,8 +25,6 @@ from target_segment_etl.places import require_writable, sync_folder
 
 FORMAT = 1
 
-# The format of `gzip`, several times as fast. It has no types.
-_GZIP: Any = igzip
 _INDEX = "snapshot.json"
 _OURS = re.compile(r"(members|index)-[0-9a-f]{16}\.json(l\.gz)?")
 _PAGE = msgspec.json.Decoder(list[str])
@@ -162,8 +161,9 @@ class Snapshot:
         count = 0
         with self._explained():
             try:
-                with (self._folder / stored.name).open("rb") as file:
-                    for line in _GZIP.open(file):
+                path = self._folder / stored.name
+                with path.open("rb") as file, gzip.open(file) as lines:
+                    for line in lines:
                         page = _PAGE.decode(line)
                         count += len(page)
                         yield page
@@ -171,8 +171,8 @@ class Snapshot:
                 FileNotFoundError,
                 EOFError,
                 ValueError,
-                _GZIP.BadGzipFile,
-                _GZIP.isal_zlib.error,
+                gzip.BadGzipFile,
+                zlib.error,
             ):
                 count = -1
         if count != stored.count:
@@ -180,7 +180,7 @@ class Snapshot:
 
     def store(self, headers: tuple[str, ...], pages: Iterable[list[str]]) -> Stored:
         name, count = f"members-{secrets.token_hex(8)}.jsonl.gz", 0
-        with self._created(name) as file, _GZIP.open(file, "wb", 1) as out:
+        with self._created(name) as file, gzip.open(file, "wb", 1) as out:
             for page in filter(None, pages):
                 out.write(msgspec.json.encode(page) + b"\n")
                 count += len(page)
