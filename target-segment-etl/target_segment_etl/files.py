@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
-from martech_core.errors import ConfigError
+from martech_core.errors import ConfigError, FatalError
 from martech_core.load.spill import Pile, Shelf
 from martech_core.times import to_datetime
 from target_segment_etl.members import LEAVES, Identities, quoted
@@ -105,7 +105,7 @@ class Packer:
     @contextmanager
     def packed(self, name: FileName, text: Iterable[bytes]) -> Iterator[IO[bytes]]:
         """The finished file, private and temporary."""
-        with ExitStack() as stack:
+        with _explained(), ExitStack() as stack:
             if self._keys:
                 import pysequoia
 
@@ -114,7 +114,11 @@ class Packer:
                 plain, secret = Path(folder, "plain"), Path(folder, "secret")
                 with plain.open("wb") as out:
                     self._compress(name, text, out)
-                pysequoia.encrypt_file(plain, secret, self._keys, armor=False)
+                try:
+                    pysequoia.encrypt_file(plain, secret, self._keys, armor=False)
+                except RuntimeError as error:
+                    # The keys were tried at the start, so it is the disk.
+                    raise OSError(None, str(error).partition("\n")[0]) from None
                 file: IO[bytes] = stack.enter_context(secret.open("rb"))
                 shutil.rmtree(folder, ignore_errors=True)
             else:
@@ -135,6 +139,17 @@ class Packer:
                 out = stack.enter_context(archive.open(entry, "w"))
             for piece in text:
                 out.write(piece)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FatalError(
+            f"Cannot make a file in {tempfile.gettempdir()}: {error.strerror}. Make "
+            "room there, or set TMPDIR to another folder."
+        ) from None
 
 
 def key_bytes(given: str, setting: str) -> bytes:

@@ -119,9 +119,15 @@ class Planner:
         ids = self.ids
         if ids.caseless == (True,):
             return
-        _, change.removes, twins = overlap(
+        spared, change.removes, twins = overlap(
             self.shelf, ids, change.removes, change.members
         )
+        # Former rows link these to a member, unless an identity has changed hands.
+        if (
+            not change.replace
+            and overlap(self.shelf, ids, spared, change.removes).sharing
+        ):
+            change.replace = "a remove could hit a member who stays"
         if twins and not change.replace:
             # If the feed ignores case, a remove hits them too, so they are added again.
             change.adds = distinct(self.shelf, ids, change.adds, twins)
@@ -164,7 +170,14 @@ class Planner:
         caseless = self.stream.settings["case_insensitive_identities"]
         ids = Identities.of(entry.latest.headers, caseless)
         members, strays = self.snapshot.members(entry.latest), self._strays(entry, ids)
-        removes = distinct(self.shelf, ids, members, *(strays if doubt else ()))
+        try:
+            removes = distinct(self.shelf, ids, members, *(strays if doubt else ()))
+        except Damaged as error:
+            raise MartechError(
+                f"Segment {label(segment)} was not emptied: {error} Restore the "
+                "folder; or empty the segment in Personalization, and delete the "
+                "folder's contents."
+            ) from None
         change = Change(
             segment, ids, NOBODY, NOBODY, removes, former=[removes, *strays]
         )

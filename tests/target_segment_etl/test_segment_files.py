@@ -130,3 +130,15 @@ def test_an_account_with_no_home_at_all_can_deliver(cli, load, feed):
     load(BY_ID, users(1), env={"PYTHONPATH": str(cli.folder)})
     assert feed.members(A) == {"user1"}
     assert not (cli.folder / ".cache").exists()
+
+
+@pytest.mark.parametrize("room", [2000, 2600])
+def test_a_full_disk_while_encrypting_is_explained(cli, load, feed, room):
+    (cli.folder / "key").write_text(feed.pgp_public_key)
+    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({room}, {room}))"
+    (cli.folder / "sitecustomize.py").write_text(limit)
+    ids = [f"{number:0100}" for number in range(23)]
+    settings = BY_ID | {"mode": "replace", "pgp_public_key": "key"}
+    run = load(settings, ids, env={"PYTHONPATH": str(cli.folder)}, code=1)
+    assert "TMPDIR" in run.last_words
+    assert run.paths == run.states == []

@@ -3,12 +3,15 @@
 import json
 import logging
 import os
+import re
 import socket
+import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 
-from tests.support.cli import send, wait_until
+from tests.support.cli import as_lines, send, wait_until
 from tests.target_segment_etl.support import (
     BY_ID,
     LAST,
@@ -233,3 +236,20 @@ def test_a_slow_upload_is_stamped_after_the_files_that_overtook_it(cli, upload, 
     assert process.wait() == 0
     feed.process()
     assert feed.members(A) == set(users(1, 2))
+
+
+def test_a_terminal_shows_how_far_an_upload_is(cli, upload, feed):
+    feed.latency = 0.2
+    (cli.folder / "input").write_bytes(as_lines(stream(MANY)))
+    command = cli.command(TARGET, upload.config | REPLACE, "--input", "input")
+    env = cli.env | {"TERM": "xterm", "COLUMNS": "200"}
+    screen, terminal = os.openpty()
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, cwd=cli.folder, env=env) as process:
+        os.close(terminal)
+        with suppress(OSError):
+            while text := os.read(screen, 2**16):
+                shown += text
+    os.close(screen)
+    assert process.returncode == 0
+    assert re.search(rb"Delivery.*1,000 rows.*sending segment-replace.*% of", shown)

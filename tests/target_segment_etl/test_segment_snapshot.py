@@ -161,3 +161,12 @@ def test_a_rejected_row_keeps_the_member_that_a_killed_run_added(cli, upload, fe
     rejected = [{"id": user, "updateType": "?"} for user in users(2, 3)]
     upload(ONE | {"max_rejects": 2}, ["user1", *rejected])
     assert feed.members(A) == set(users(1, 2))
+
+
+def test_damaged_members_cannot_be_removed_and_the_run_says_what_to_do(cli, load):
+    load(ONE, users(1, 2))
+    (path,) = (cli.folder / "snapshot").glob("members-*")
+    path.unlink()
+    run = load(ONE | {"allow_empty": True}, [], code=1)
+    assert f"Segment {A} was not emptied" in run.last_words
+    assert run.paths == run.states == []

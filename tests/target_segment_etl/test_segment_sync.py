@@ -200,3 +200,11 @@ def test_a_delta_does_not_cost_another_segment_its_replace(load, feed, others):
     for _ in range(1 if others else 2):
         load(MANY | EMPTY, grouped(aB3dE=others, Zx9Qp=users(1)))
     assert (feed.members(A), feed.members(B)) == (set(others), {"user1"})
+
+
+def test_a_remove_spares_a_member_whom_a_former_row_links_to_it(load, feed):
+    feed.use_identities()
+    email, key = {"email": "ann@b.co"}, {"id": "C001"}
+    for rows in ([email | key, email, key], [key]):
+        load(TWO | SYNC | {"max_shrink": 1}, rows)
+    assert feed.members(A) == {"ann@b.co"}
