@@ -54,6 +54,7 @@ class Holdings:
             f"PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA journal_mode = OFF;"
             "CREATE TABLE held (number INTEGER PRIMARY KEY, key, spelling, cells);"
         )
+        self._db.create_function("part", 2, lambda key, at: key.split(JOINER)[at])
         self._meter = meter
         #: If set, it counts the stored values that rows would change, by column.
         self.changes: Counter[str] | None = None
@@ -125,9 +126,8 @@ class Holdings:
 
     def distinct(self, place: int) -> Iterator[str]:
         """The values of one of the key's columns."""
-        self._db.create_function("part", 1, lambda key: key.split(JOINER)[place])
-        query = "SELECT DISTINCT part(spelling) FROM held"
-        return (value for (value,) in self._db.execute(query))
+        query = "SELECT DISTINCT part(spelling, ?) FROM held"
+        return (value for (value,) in self._db.execute(query, [place]))
 
     def live_spellings(self, keys: Sequence[str]) -> dict[str, list[str]]:
         """For each key, the spellings that are to stay."""

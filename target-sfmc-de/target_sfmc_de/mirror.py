@@ -9,6 +9,7 @@ from martech_core.load.guards import guard_size
 from martech_core.threads import ordered_map
 from martech_sfmc.envelopes import where
 from martech_sfmc.row_writes import Action
+from target_sfmc_de.date_order import UNREADABLE
 from target_sfmc_de.destination import NOT_IN_INPUT, Destination
 from target_sfmc_de.holdings import State
 from target_sfmc_de.rows import JOINER, Row, Shape
@@ -109,29 +110,31 @@ class Mirror:
                     yield key, spelling
 
     def _require_exact_dates(self) -> None:
-        """Dates read back rounded, so a Date key may name another row, or none.
-
-        All are exact if the dates as read find every row, and the next possible
-        moment after one finds none, which shows that a filter compares exactly.
-        """
-        holdings, table = self._holdings, self._table
-        ahead = self._stream.settings["max_concurrency"]
+        """Dates read back rounded, so a Date key may name another row, or none."""
         for place, column in enumerate(self._deletes.columns):
-            if column.type != "Date" or not holdings.size:
-                continue
-            dates = holdings.distinct(place)
-            date = next(dates)
-            parts = _in_parts(chain([date], dates), SAFE_IN_VALUES)
-            filters = (where(column.name, "IN", *part) for part in parts)
-            found = sum(ordered_map(table.count_rows, filters, ahead))
-            beside = where(column.name, "equals", f"{date}.003")
-            if found != holdings.size or table.count_rows(beside):
+            if column.type == "Date" and not self._dates_are_exact(place, column.name):
                 raise MartechError(
-                    f"{table.key} was not changed: its key column {column.name} may "
-                    "hold times with fractions of a second, which cannot be read back, "
-                    "so `replace` could delete the wrong rows. Clear it once in "
-                    "Marketing Cloud, or set `operation` to upsert."
+                    f"{self._table.key} was not changed: its key column {column.name} "
+                    "may hold times that cannot be read back, such as those with "
+                    "fractions of a second, so `replace` could delete the wrong rows. "
+                    "Clear it once in Marketing Cloud, or set `operation` to upsert."
                 )
+
+    def _dates_are_exact(self, place: int, name: str) -> bool:
+        """They are if the dates as read find every row, by a filter that is exact."""
+        holdings, table = self._holdings, self._table
+        if not holdings.size:
+            return True
+        if any(date.startswith(UNREADABLE) for date in holdings.distinct(place)):
+            return False
+        # The next moment that SQL Server can tell from one of them.
+        beside = f"{next(holdings.distinct(place))}.003"
+        if table.count_rows(where(name, "equals", beside)):
+            return False
+        parts = _in_parts(holdings.distinct(place), SAFE_IN_VALUES)
+        filters = (where(name, "IN", *part) for part in parts)
+        ahead = self._stream.settings["max_concurrency"]
+        return sum(ordered_map(table.count_rows, filters, ahead)) == holdings.size
 
 
 def _deletions(rows: list[Row]) -> list[Row]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from martech_sfmc.data_extensions import Column
 from martech_sfmc.row_writes import ABSENT, NULL
 from martech_sfmc.server_time import parse_row_date
+from target_sfmc_de.date_order import UNREADABLE
 from target_sfmc_de.dates import to_whole_second
 from target_sfmc_de.numerals import trimmed
 from target_sfmc_de.rows import Row
@@ -44,8 +45,7 @@ def _stored_date(text: str) -> str:
     try:
         return parse_row_date(text).isoformat()
     except ValueError:
-        # It then equals nothing, so its row is written.
-        return f"? {text}"
+        return UNREADABLE + text
 
 
 _SPELLINGS: dict[str, Callable[[str], str]] = {

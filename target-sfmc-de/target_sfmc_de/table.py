@@ -17,6 +17,7 @@ from martech_sfmc.data_extensions import (
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.row_writes import Action, RowError, write_rows
 from martech_sfmc.soap import StatusError, retrieve_all
+from target_sfmc_de.date_order import DateOrder, Texts
 from target_sfmc_de.rows import Row, folded_keys, joined
 from target_sfmc_de.screening import all_legal
 from target_sfmc_de.stored import as_read_back, from_stored, same_cells
@@ -46,6 +47,9 @@ class Table:
     _lookup_rows: int = 500
     _searchable: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self._date_order = DateOrder(self._stored_on)
 
     @property
     def key_columns(self) -> list[Column]:
@@ -82,9 +86,22 @@ class Table:
             cursor = row_cursor(self.unit, address, names, where=only, page_rows=size)
             for page in row_pages(cursor, names):
                 self.count_calls()
-                yield [from_stored(column, page[column.name]) for column in columns]
+                yield [self._cells(column, page[column.name]) for column in columns]
 
         return self.unit.http.start_over(f"Reading {self.key}", lambda: take(pages()))
+
+    def _cells(self, column: Column, texts: Texts) -> list[str]:
+        if column.type == "Date":
+            texts = self._date_order.month_first(column.name, texts)
+        return from_stored(column, texts)
+
+    def _stored_on(self, name: str, day: str) -> str | None:
+        start = where(name, "greaterThanOrEqual", f"{day}T00:00:00")
+        end = where(name, "lessThanOrEqual", f"{day}T23:59:59")
+        # As text, so that it comes as the tenant spells it.
+        as_text = [Column(name, "Text")]
+        (found,) = self.read(as_text, next, all_of([start, end]), rows_per_page=1)
+        return found[0] if found else None
 
     def count_rows(self, only: Filter | None = None) -> int:
         return self.read(

@@ -143,7 +143,7 @@ def test_replace_trusts_no_date_key_where_filters_ignore_fractions(
     load, sfmc, filter_by
 ):
     filter_by("seen", lambda moment: moment.replace(microsecond=0))
-    kept = {"id": "a", "seen": "2026-03-04"}
+    kept = {"id": "a", "seen": "2026-03-14"}
     sfmc.add_de("people", VISITS, [kept, {"id": "b", "seen": "2026-03-04T10:00:00.3"}])
     run = load(whole(kept, **VISIT), code=1, **REPLACE)
     assert "was not changed" in run.last_words
@@ -180,3 +180,30 @@ def test_a_row_that_is_read_twice_is_not_deleted(load, people, monkeypatch, poin
     people.put(numbered(2))
     load(whole({"id": "p0", "points": points}, {"id": "p1"}), **REPLACE)
     assert column(people, "points") == {"p0": points, "p1": 1}
+
+
+@pytest.mark.parametrize("layout", ["us", "day_first"])
+@pytest.mark.parametrize("other", ["2026-05-06", "2026-05-26"])
+def test_a_date_is_not_taken_for_its_mirror_image(load, sfmc, people, layout, other):
+    sfmc.switches.row_date_layout = layout
+    same = {"id": "b", "seen": other}
+    people.put([{"id": "a", "seen": "2026-03-04T10:00:00.3"}, same])
+    run = load(whole({"id": "a", "seen": "2026-04-03T10:00:00"}, same), **REPLACE)
+    assert column(people, "seen")["a"].month == 4
+    assert "1 written, 0 deleted, 1 unchanged" in run.stderr
+
+
+def test_replace_deletes_by_a_date_key_that_reads_day_first(load, sfmc):
+    sfmc.switches.row_date_layout = "day_first"
+    rows = [{"id": "a", "seen": day} for day in ("2026-03-04", "2026-05-06")]
+    visits = sfmc.add_de("people", VISITS, rows)
+    load(whole(rows[0], **VISIT), **REPLACE)
+    assert [row["seen"].month for row in visits.rows()] == [3]
+
+
+def test_replace_trusts_no_date_key_that_it_cannot_read(load, sfmc, filter_by):
+    filter_by("seen", lambda _: object())
+    rows = [{"id": "a", "seen": day} for day in ("2026-03-04", "2026-05-06")]
+    sfmc.add_de("people", VISITS, rows)
+    run = load(whole(rows[0], **VISIT), code=1, **REPLACE)
+    assert "cannot be read back" in run.last_words
