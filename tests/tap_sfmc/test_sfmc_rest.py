@@ -149,3 +149,23 @@ def test_only_changed_assets_are_sent_again(tap, sfmc, position):
     assert len(first.records()) == 45
     assert column(second, "name") == ["Edited"]
     assert (sfmc.calls.count("POST *") == 3) == (position == "honoured")
+
+
+@pytest.mark.parametrize(("times", "code"), [(1, 0), (None, 1)])
+def test_a_set_whose_rows_change_places_loses_none_in_silence(tap, sfmc, times, code):
+    rows = [{"Id": n} for n in range(6)]
+    table = sfmc.add_attribute_set("Tastes", [Column("Id", "Number", key=True)], rows)
+
+    def turn():
+        rows.reverse()
+        table.overwrite(rows)
+
+    sfmc.faults.add("meanwhile", SETS, after=1, times=times, action=turn)
+
+    run = tap.run("attribute_set_tastes", contact_page_size=3, code=code)
+
+    assert completed(run) == {}
+    if code:
+        assert "order" in run.last_words
+    else:
+        assert set(column(run, "Id")) == set(range(6))

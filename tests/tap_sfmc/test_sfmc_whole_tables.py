@@ -186,17 +186,29 @@ def test_a_column_that_was_dropped_is_named_with_its_table(tap, sfmc):
         assert not run.records()
 
 
-def test_keys_that_rounding_would_merge_are_refused_until_others_are_chosen(tap, sfmc):
-    rows = [{"At": f"2026-03-01T10:00:00.{ms}"} for ms in (100, 200)]
-    sfmc.add_de("Log", [Column("At", "Date", key=True)], rows)
+@pytest.mark.parametrize("page_size", [2500, 1])
+def test_keys_that_rounding_would_merge_are_refused_until_others_are_chosen(
+    tap, sfmc, page_size
+):
+    rows = [{"Who": "a", "At": f"2026-03-21T10:00:00.{ms}"} for ms in (100, 200)]
+    columns = [Column("Who", "Text", 9, key=True), Column("At", "Date", key=True)]
+    sfmc.add_de("Log", columns, rows)
 
-    refused = tap.run("de_log", code=1)
+    refused = tap.run("de_log", page_size=page_size, code=1)
     chosen = tap.run(
         "de_log", data_extensions=[{"key": "Log", "keys": "_customobjectkey"}]
     )
 
     assert "`keys`" in refused.last_words
     assert len(upserted("de_log", chosen)) == 2
+
+
+def test_a_dated_key_that_is_dealt_a_new_number_is_no_clash(tap, sfmc):
+    rows = [{"At": tap.ago(hours=n)} for n in range(60)]
+    log = sfmc.add_de("Log", [Column("At", "Date", key=True)], rows)
+    sfmc.faults.add("meanwhile", ROWS, after=6, action=lambda: log.overwrite(rows))
+
+    assert len(upserted("de_log", tap.run("de_log", page_size=10))) == 60
 
 
 def test_a_wide_table_is_read_in_smaller_pages(tap, sfmc):

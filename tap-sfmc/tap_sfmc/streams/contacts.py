@@ -24,6 +24,7 @@ from tap_sfmc.fields import DATES, Field, Kind, merged
 from tap_sfmc.keys import KeyMaker, never_null
 from tap_sfmc.labels import fits
 from tap_sfmc.reading.numbered import Listing, NumberedPages, listing
+from tap_sfmc.sightings import Sightings
 from tap_sfmc.stream import SfmcStream, Share
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ _DOCUMENTED_PAGE = 50
 # Each value comes wrapped in a hundred bytes.
 _PAGE_VALUES = 25_000
 _SEARCHED_PAGES = 10
+_TRIES = 3
 _RECORDED_DATE = re.compile(r"([1-9][0-9]?/){2}[0-9]{4} [1-9][0-9:]+ [AP]M")
 
 
@@ -159,17 +161,35 @@ class SetStream(SfmcStream):
 
     @override
     def read(self, share: Share) -> bool:
+        for attempt in range(_TRIES):
+            steady, moved = self._read_once(share)
+            # A changing count explains a repeat, and the pages allow for that.
+            if not (moved and steady):
+                return steady and not attempt
+            self.logger.warning("%s: rows changed places during the read.", self.name)
+        raise ServiceError(
+            f"The rows came in a shifting order on {_TRIES} tries, so some may be "
+            "missing. Run again when nothing is overwriting the set, or add it to "
+            "`ignore_attribute_sets`."
+        )
+
+    def _read_once(self, share: Share) -> tuple[bool, bool]:
+        """Whether the count held, and whether a row came twice in place of another."""
         maker = KeyMaker(share.mid) if KEY in self.key_names else None
         fields = self._attributes if maker else self.needed()
         fetch = self._pager(share)
         pages = NumberedPages(fetch, share.unit.http.limit.most)
         order = DateOrder(lambda _, text: self._find_order(fetch, pages.total, text))
-        rows = 0
+        rows, sightings, moved = 0, Sightings(), False
         for page in filter(None, pages):
+            if not maker and not moved:
+                # Whole rows, as a declared key need not be unique.
+                whole = [list(row.values()) for row in page]
+                moved = sightings.moved(whole, [rows] * len(page)) is not None
             share.emit(self._typed(page, fields, maker, order))
             rows += len(page)
             self.meter.done = min(1, rows / max(1, pages.total))
-        return pages.steady
+        return pages.steady, moved
 
     def _pager(self, share: Share) -> Callable[[int], Listing]:
         name = (self._set_names or {}).get(Account(share.mid, share.unit), _ROOT)

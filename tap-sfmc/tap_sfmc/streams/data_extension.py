@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import override
@@ -21,14 +21,17 @@ from martech_sfmc.data_extensions import (
     page_rows,
     row_count,
 )
+from martech_sfmc.envelopes import all_of, where
 from martech_sfmc.pages import TextColumns
 from martech_sfmc.rest import BadRequest, NotFound
+from martech_sfmc.soap import PAGE_ROWS
 from tap_sfmc.accounts import Account
 from tap_sfmc.fields import DATES, Field, Kind, merged
 from tap_sfmc.reading.changes import read_changes
 from tap_sfmc.reading.ranges import Ranges
 from tap_sfmc.reading.source import Source
 from tap_sfmc.reading.whole import WholeRead
+from tap_sfmc.sightings import Sightings
 from tap_sfmc.stream import SfmcStream, Share
 from tap_sfmc.streams.de_listing import Table, source_of
 
@@ -180,15 +183,38 @@ class DataExtensionStream(SfmcStream):
 
 
 class _Rows(Source):
+    """The API rounds dates to the second, which can give two rows the same key."""
+
     @override
     def typed(self, columns: TextColumns) -> TextColumns:
         columns = super().typed(columns)
-        keys = [name for name in self.stream.key_names if name in self.fields]
-        if any(self.fields[name].kind in DATES for name in keys):
-            rows = list(zip(*(columns[name] for name in keys), strict=True))
-            if len(set(rows)) < len(rows):
-                raise ServiceError(
-                    "Two rows have the same key, since the API rounds its date to the "
-                    f'second. In `data_extensions`, set `keys` to ["{ROW_KEY}"].'
-                )
+        keys = [self.fields[n] for n in self.stream.key_names if n in self.fields]
+        if not any(field.kind in DATES for field in keys):
+            return columns
+        rows = list(zip(*(columns[field.name] for field in keys), strict=True))
+        if len(set(rows)) < len(rows):
+            raise ServiceError(
+                "Two rows have the same key, since the API rounds its date to the "
+                f'second. In `data_extensions`, set `keys` to ["{ROW_KEY}"].'
+            )
+        if None not in (numbers := columns[ROW_KEY]):
+            at = self._sightings.moved(rows, numbers)
+            if at is not None:
+                # It may only have been renumbered. If not, both now come in one page.
+                self._look_up(dict(zip(keys, rows[at], strict=True)))
         return columns
+
+    @cached_property
+    def _sightings(self) -> Sightings:
+        return Sightings()
+
+    def _look_up(self, key: Mapping[Field, Any]) -> None:
+        filters = []
+        for field, value in key.items():
+            if field.kind in DATES:
+                second = int(value.timestamp())
+                filters.append(self.during(field.name, Window(second - 1, second + 1)))
+            elif value != "":
+                filters.append(where(field.asked, "equals", str(value)))
+        cursor = self._cursor([*key, _ROW_KEY], all_of(filters), PAGE_ROWS)
+        self.typed(self._by_field(next(cursor.columns())))
