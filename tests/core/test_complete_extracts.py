@@ -29,7 +29,9 @@ def resumed(name="people", **bookmark):
         ({}, [PEOPLE, ROWS[0], PEOPLE, ROWS[1], VERSION]),
         ({}, [resumed(xmin=None), PEOPLE, ROWS[0], resumed(xmin=7), ROWS[1], VERSION]),
         (SENTINEL, [PEOPLE, *ROWS, DONE, *records("zz_done", {"id": 9})]),
+        ({"sentinel_stream": "ZZ_DONE"}, [PEOPLE, *ROWS, DONE]),
         (COUNT, [PEOPLE, *ROWS]),
+        ({"row_count_field": "TOTAL"}, [PEOPLE, *ROWS]),
         ({"trust_end_of_input": True}, [PEOPLE, *ROWS]),
     ],
 )
@@ -37,7 +39,7 @@ def test_a_proved_extract_is_published(cli, config, messages):
     run = cli.run(TARGET, {"replace": True, **config}, messages=[*messages, LAST])
     written = take_written(cli)
     assert [row["id"] for row in written] == [1, 2]
-    assert ("total" in written[0]) == (config != COUNT)
+    assert ("total" in written[0]) == ("row_count_field" not in config)
     assert run.states == [{"last": True}]
 
 

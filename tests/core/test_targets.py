@@ -192,3 +192,11 @@ def test_a_rule_that_cannot_be_applied_is_named(cli, rule):
     )
     assert "name in the SCHEMA of people" in run.last_words
     assert "`validate_records`" in run.last_words
+
+
+def test_a_rejects_file_that_cannot_be_written_names_its_setting(cli):
+    messages = people({"id": 1, "do": "reject"})
+    config = {"rejects_path": str(cli.folder), "max_rejects": 1}
+    run = cli.run(TARGET, config, messages=messages, code=1)
+    assert "`rejects_path`" in run.last_words
+    assert run.state is None

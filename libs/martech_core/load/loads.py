@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from martech_core.errors import FatalError, MartechError, explain
-from martech_core.load.messages import BrokenText
+from martech_core.load.messages import BrokenText, without_false_deletions
 from martech_core.load.proofs import Proofs
 from martech_core.load.rejects import Rejects
 from martech_core.load.sink import Extract, InputStream, Page, Sink
@@ -30,6 +30,8 @@ class Load:
     #: No STATE may go beyond this position, whatever the sink says.
     hold: int | None
     sink: Sink | None = None
+    #: `row_count_field`, as the SCHEMA spells it.
+    counter: str | None = None
     validator: RecordValidator | None = None
     failure: str | None = None
 
@@ -68,6 +70,7 @@ class Loads:
                     i for i, r in enumerate(page.records) if type(r) is BrokenText
                 )
                 page.faults |= dict.fromkeys(broken, _BROKEN_TEXT)
+            page.records = without_false_deletions(page.records)
             load.sink.write(page)
 
     def advance(self, position: int) -> None:

@@ -6,15 +6,30 @@ import queue
 import threading
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
 from martech_core.errors import InputError
+from martech_core.marks import DELETED_AT
 
 MAX_LINE_BYTES = 64 * 2**20
 _BLOCK_BYTES = 2**18
 _IDLE_SECONDS = 0.1
+_NOT_DELETED = {
+    "",
+    "null",
+    "none",
+    "\\n",
+    "n/a",
+    "na",
+    "nan",
+    "nat",
+    "false",
+    "no",
+    "0",
+}
 
 Record = dict[str, Any]
 
@@ -140,6 +155,19 @@ def as_json_values(record: Record) -> Record:
     except ValueError:
         # NaN or half a surrogate pair, for which the row will be rejected.
         return _flagged(record)
+
+
+def without_false_deletions(records: list[Record]) -> list[Record]:
+    """A null that came through a CSV file as a word must not delete its row."""
+    if not any(map(dict.get, records, repeat(DELETED_AT))):
+        return records
+    return [
+        type(record)(record | {DELETED_AT: None})
+        if type(mark := record.get(DELETED_AT)) is str
+        and mark.strip().lower() in _NOT_DELETED
+        else record
+        for record in records
+    ]
 
 
 def _flagged(record: Record) -> Record:

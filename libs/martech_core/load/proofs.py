@@ -142,7 +142,8 @@ class Proofs:
         return True
 
     def _sentinel(self, seen: _Seen, settings: Mapping[str, Any]) -> bool:
-        sentinel = self._seen.get(settings.get("sentinel_stream", ""))
+        streams = {name.casefold(): one for name, one in self._seen.items()}
+        sentinel = streams.get(settings.get("sentinel_stream", "").casefold())
         if sentinel is None:
             return False
         # Some taps send every SCHEMA first, so with no rows only a record will do.

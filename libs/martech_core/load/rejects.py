@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import simplejson
 
+from martech_core.errors import FatalError
 from martech_core.load.messages import BrokenText, Record
 from martech_core.load.sink import InputStream
 from martech_core.marks import DELETED_AT
@@ -159,10 +160,17 @@ class Rejects:
         return number
 
     def _append(self, line: str) -> None:
-        if self.path:
+        if not self.path:
+            return
+        try:
             self._file = self._file or _create(self.path)
             self._file.write(line)
-            self._unsynced = True
+        except OSError as error:
+            raise FatalError(
+                f"Cannot keep rejected rows in {self.path}: {error.strerror}. Set "
+                "`rejects_path` to a file that can be written."
+            ) from None
+        self._unsynced = True
 
     def _lines(self) -> Iterator[str]:
         current: dict[InputStream, int] = {}

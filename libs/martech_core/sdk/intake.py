@@ -64,7 +64,7 @@ class Intake:
         self._loads = loads
         self._gate = gate
         self._load_for = load_for
-        self._sentinels = sentinels
+        self._sentinels = {name.casefold() for name in sentinels}
         self._sources: dict[str, _Source] = {}
         self._held_stream = ""
         self._held: list[Record] = []
@@ -116,7 +116,7 @@ class Intake:
         if known and known.announced == (schema, keys, replay):
             return
         source = self._sources[name] = _Source((schema, keys, replay), [])
-        if name in self._sentinels:
+        if name.casefold() in self._sentinels:
             return
         # A rejects file holds records that have been through the maps already.
         if replay:
@@ -143,6 +143,10 @@ class Intake:
         if source not in load.sources:
             load.sources.append(source)
         if counter := load.stream.settings.get("row_count_field"):
+            alike = (
+                f for f in schema["properties"] if f.casefold() == counter.casefold()
+            )
+            load.counter = counter = next(alike, counter)
             properties = {k: v for k, v in schema["properties"].items() if k != counter}
             required = [
                 field for field in schema.get("required", ()) if field != counter
@@ -185,7 +189,7 @@ class Intake:
             page = Page(records, positions)
             if stream_map:
                 page = _mapped(stream_map, page)
-            if counter := load.stream.settings.get("row_count_field"):
+            if counter := load.counter:
                 self.proofs.totals(self._held_stream, [r.get(counter) for r in records])
                 page.records = [_without(record, counter) for record in page.records]
             self._loads.write(load, page, broken_text=broken)
