@@ -82,9 +82,7 @@ class Encoder:
         return rows, rejects + more_rejects
 
     def _deletes(self, record: Record) -> bool:
-        mark = record.get(DELETED_AT)
-        marked = mark.strip() if isinstance(mark, str) else mark
-        return bool(marked) or self.writes.action is Action.DELETE
+        return bool(record.get(DELETED_AT)) or self.writes.action is Action.DELETE
 
     def _encode(self, shape: Shape, page: Page) -> tuple[list[Row], list[Reject]]:
         records, width = page.records, self._width

@@ -14,6 +14,8 @@ from target_sfmc_de.new_columns import (
     overrides_for,
 )
 
+#: In each of tap-sfmc's keys, though most runs read one business unit.
+_UNIT = "_sdc_account_id"
 _NUMERIC = {"any", "string", "integer", "number"}
 #: The kinds of field that each type can take. Text takes them all.
 _TAKES = {
@@ -125,13 +127,20 @@ class FieldMap:
                 self._add(field, name, fields[field], len(keys) * (field in keys))
 
     def _new_keys(self, names: Mapping[str, str]) -> list[str]:
-        return [
-            field
+        chosen = {
+            field: overrides_for(name, self._settings).get("primary_key")
             for field, name in names.items()
-            if overrides_for(name, self._settings).get(
-                "primary_key", field in self._stream.keys
+        }
+        own = self._stream.keys
+        keys = [f for f, c in chosen.items() if (f in own if c is None else c)]
+        if keys and not any(chosen.values()):
+            self.problems += (
+                f"the key field {field} has no column, so distinct rows would share a "
+                "key. Map it in `column_mapping`, or set the key in `column_overrides`"
+                for field in own
+                if field not in names and field != _UNIT
             )
-        ]
+        return keys
 
     def _unknown(self, field: str, name: str) -> None:
         mapped = field.strip().lower() in self._renames

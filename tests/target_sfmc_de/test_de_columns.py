@@ -181,10 +181,15 @@ def test_long_keys_are_never_cut(load, sfmc):
             {},
             "starts with no underscore",
         ),
+        (
+            stream(keys=["id", "name"]),
+            {"column_mapping": {"name": None}},
+            "the key field name has no column",
+        ),
         (stream(), {"folder": "Data Extension"}, "Did you mean `Data Extensions`?"),
         (stream(), {"sendable_column": "mail"}, "`sendable_column` names none"),
     ],
-    ids=["no fields", "no key", "bad name", "no folder", "not sendable"],
+    ids=["no fields", "no key", "bad name", "half a key", "no folder", "not sendable"],
 )
 def test_a_table_that_would_be_useless_is_not_created(
     load, sfmc, messages, settings, words

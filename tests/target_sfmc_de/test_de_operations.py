@@ -122,6 +122,14 @@ def test_a_deleted_row_goes_whatever_its_other_fields_hold(load, people):
     assert "2 written, 2 deleted" in run.stderr
 
 
+def test_a_null_that_is_spelt_out_deletes_nobody(load, people):
+    marks = ["NULL", " null ", "None", r"\N", "N/A", "NaT", "false", "0", " "]
+    people.put(numbered(len(marks)))
+    rows = [{"id": f"p{n}", "_sdc_deleted_at": mark} for n, mark in enumerate(marks)]
+    load(stream(*rows))
+    assert len(people) == len(marks)
+
+
 def test_a_keyless_table_takes_inserts_only(load, sfmc):
     log = sfmc.add_de("people", LOG_COLUMNS)
     messages = stream(
