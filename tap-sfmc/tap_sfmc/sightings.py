@@ -3,9 +3,7 @@
 import sqlite3
 import threading
 import weakref
-from collections.abc import Sequence
-from hashlib import blake2b
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 
 class Sightings:
@@ -13,13 +11,12 @@ class Sightings:
         # With no name it is private, and not even SIGKILL leaves it behind.
         self._db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._db.close)
-        self._db.execute("CREATE TABLE seen (row PRIMARY KEY, place) WITHOUT ROWID")
+        self._db.execute("CREATE TABLE seen (row INTEGER PRIMARY KEY, place)")
         self._lock = threading.Lock()
 
-    def moved(self, rows: Sequence[Any], places: Sequence[int]) -> int | None:
+    def moved(self, rows: Sequence[Hashable], places: Sequence[int]) -> int | None:
         """Note where each row lies. Gives the index of one last seen elsewhere."""
-        digests = (blake2b(repr(r).encode(), digest_size=12).digest() for r in rows)
-        pairs = list(zip(digests, places, strict=True))
+        pairs = list(zip(map(hash, rows), places, strict=True))
         with self._lock:
             added = self._db.executemany(
                 "INSERT OR IGNORE INTO seen VALUES (?, ?)", pairs

@@ -184,7 +184,7 @@ class SetStream(SfmcStream):
         for page in filter(None, pages):
             if not maker and not moved:
                 # Whole rows, as a declared key need not be unique.
-                whole = [list(row.values()) for row in page]
+                whole = [tuple(row.values()) for row in page]
                 moved = sightings.moved(whole, [rows] * len(page)) is not None
             share.emit(self._typed(page, fields, maker, order))
             rows += len(page)
