@@ -1,12 +1,15 @@
 """Starts and ends a plugin's process."""
 
 import contextlib
+import ctypes
 import gc
 import os
 import pkgutil
 import signal
 import sys
 from typing import NoReturn
+
+_M_ARENA_MAX = -8
 
 
 def launch(plugin_class: str) -> NoReturn:
@@ -20,9 +23,7 @@ def launch(plugin_class: str) -> NoReturn:
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
     gc.enable()
-    # Once glibc has seen a block this large freed, it keeps its heap between pages,
-    # rather than return it to the system and fault it in again for each one.
-    bytes(2**24)
+    _tune_malloc()
 
     code = 0
     try:
@@ -35,3 +36,13 @@ def launch(plugin_class: str) -> NoReturn:
         sys.stdout.flush()
     # After a failure, threads may be minutes into a request. Do not wait for them.
     os._exit(code)
+
+
+def _tune_malloc() -> None:
+    """For buffers of megabytes that come and go. Only glibc takes notice."""
+    # Once it has seen a block this large freed, it keeps its heap between pages,
+    # rather than return it to the system and fault it in again for each one.
+    bytes(2**24)
+    # With a heap for each thread, what they keep would double the memory.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_ARENA_MAX, 1)

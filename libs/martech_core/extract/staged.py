@@ -1,11 +1,10 @@
 """Encoded rows that wait, on disk, for their turn to be written."""
 
-import tempfile
-import weakref
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from martech_core.extract.pages import Record
+from martech_core.scratch import scratch_file
 
 
 class Chunk(NamedTuple):
@@ -23,9 +22,7 @@ class Staged:
         #: A sample's rows are not encoded yet, as only some may be wanted.
         self.sample: list[Record] = []
         self._index: list[tuple[str, int, int]] = []
-        # Private, and nameless, so that not even SIGKILL leaves it behind.
-        self._file = tempfile.SpooledTemporaryFile(2**19)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._file = scratch_file(self)
 
     def add(self, rows: int, chunks: Iterable[Chunk]) -> None:
         self.rows += rows

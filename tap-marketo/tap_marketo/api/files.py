@@ -2,14 +2,12 @@
 
 import hashlib
 import logging
-import tempfile
-import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 from martech_core.errors import Uncertain
 from martech_core.net.answer import Answer
+from martech_core.scratch import scratch_file
 from tap_marketo.api.client import Client
 from tap_marketo.api.errors import ApiError
 from tap_marketo.api.tables import BLOCK_BYTES, BadFile, CsvReader
@@ -34,9 +32,7 @@ class ExportFile:
         self.made_at = seconds_of(began)
         self._status = status
         self._fields = fields
-        # Private, and nameless, so that not even SIGKILL leaves it behind.
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, _discard, self._file)
+        self._file = scratch_file(self)
         self._hash = hashlib.sha256()
 
     def download(self, client: Client, path: str) -> None:
@@ -121,9 +117,3 @@ class ExportFile:
         if names and (absent := asked.difference(names)):
             logger.warning("%s lacks %s.", self.name, ", ".join(sorted(absent)))
         return names
-
-
-def _discard(file: IO[bytes]) -> None:
-    # On a full disk, closing tries the write that failed once more.
-    with suppress(OSError):
-        file.close()
