@@ -143,7 +143,7 @@ plugins:
     - {name: parent_account_id, kind: integer, description: 'The MID that owns shared Data Extensions. Unset, it is looked up.'}
     - {name: data_extensions, kind: array, description: 'The Data Extensions to discover and select. Each is a name, a key or a glob, or an object that also says how to read it.'}
     - {name: verify_row_counts, kind: boolean, description: 'Count a Data Extension''s rows before and after a whole read. Without this, one of more than a page is never marked complete.'}
-    - {name: row_date_format, kind: string, description: 'A strptime pattern for the dates in Data Extensions and attribute sets, if your tenant does not write them as `4/30/2026 9:05:00 PM`.'}
+    - {name: row_date_format, kind: string, description: 'A strptime pattern for the dates in Data Extensions and attribute sets, if they are neither `4/30/2026 9:05:00 PM` nor that with the day first.'}
     - {name: email_name, kind: string, description: Read only the events of emails of this name.}
     - {name: email_name_match, kind: string, description: Whether `email_name` is the whole name or a part. Case is ignored.}
     - {name: incremental_subscribers, kind: boolean, description: Read only subscribers who are new or whose list status has changed. An edit to an address or a profile attribute alone may then be missed.}
@@ -303,7 +303,7 @@ plugins:
     - {name: row_count_field, kind: string, description: 'Proof of a complete extract: a field that holds the number of rows.'}
     - {name: trust_end_of_input, kind: boolean, description: Replace without proof. Only for a file that is known to be whole.}
     - {name: allow_empty, kind: boolean, description: Let a complete but empty extract empty its destination.}
-    - {name: max_shrink, kind: string, description: 'The largest share of a destination that one run may remove, from 0 to 1.'}
+    - {name: max_shrink, kind: string, description: 'The largest share by which one run may shrink a destination, from 0 to 1.'}
     - {name: streams, kind: object, description: 'For each stream by name, the settings in which it differs.'}
     - {name: dry_run, kind: boolean, description: Report what would change. Writes nothing and passes on no STATE.}
     - {name: add_record_metadata, kind: boolean, description: 'Accepted, as other targets have it, and has no effect: no metadata is added, and `_sdc_deleted_at` always deletes.'}
@@ -331,7 +331,7 @@ plugins:
     - {name: sftp.host_key, kind: string, description: 'The server''s key: a `SHA256:` fingerprint or a line of known_hosts, or several. Any other key is refused, with a message that gives its fingerprint.'}
     - {name: sftp.directory, kind: string, description: 'The folder that the feed reads, such as `/<dataset>/inbound`.'}
     - {name: sftp.failed_directory, kind: string, description: 'Where the feed puts files that failed. Unset, it is `failed`, beside `directory`.'}
-    - {name: sftp.rename, kind: boolean, description: 'Upload under a neutral name, then rename. Turn it off only for a server that refuses to rename; that needs `compression` or `pgp_public_key`.'}
+    - {name: sftp.rename, kind: boolean, description: 'Upload under a neutral name, then rename. Turn it off only for a server that cannot; that needs `compression` or `pgp_public_key`.'}
     - {name: sftp.timeout_seconds, kind: string, description: How long the server may stay silent.}
     - {name: compression, kind: string, description: How to compress the files.}
     - {name: pgp_public_key, kind: string, description: 'Encrypt the files to this key: armoured text, or the path of a file.'}
@@ -361,7 +361,7 @@ plugins:
     - {name: row_count_field, kind: string, description: 'Proof of a complete extract: a field that holds the number of rows.'}
     - {name: trust_end_of_input, kind: boolean, description: Replace without proof. Only for a file that is known to be whole.}
     - {name: allow_empty, kind: boolean, description: Let a complete but empty extract empty its destination.}
-    - {name: max_shrink, kind: string, description: 'The largest share of a destination that one run may remove, from 0 to 1.'}
+    - {name: max_shrink, kind: string, description: 'The largest share by which one run may shrink a destination, from 0 to 1.'}
     - {name: streams, kind: object, description: 'For each stream by name, the settings in which it differs.'}
     - {name: dry_run, kind: boolean, description: Report what would change. Writes nothing and passes on no STATE.}
     - {name: add_record_metadata, kind: boolean, description: 'Accepted, as other targets have it, and has no effect: no metadata is added, and `_sdc_deleted_at` always deletes.'}

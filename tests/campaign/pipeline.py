@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from tests.support.cli import Run
 
-BLOWS = ("SIGKILL", "SIGTERM", "full disk", "closed pipe")
+BLOWS = ("SIGKILL", "SIGTERM", "full disk", "closed pipe", "death after a line")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Blow:
     #: It falls `delay` seconds after this many calls, or after the tap's last line.
     calls: int
     delay: float
+    #: How many lines get through, for a death after a line.
+    lines: int
 
     @classmethod
     def draw(cls, random, usual_calls):
@@ -30,6 +32,7 @@ class Blow:
             random.choice(["tap", "target", "both"]),
             random.randint(1, usual_calls),
             random.uniform(0, 0.03),
+            random.randint(1, 130),
         )
 
     def strike(self, pipeline):
@@ -78,10 +81,12 @@ class Pipeline:
         tap, target = self.processes["tap"], self.processes.get("target")
         with ThreadPoolExecutor(4) as pool:
             try:
-                relay = pool.submit(self._relay, tap, target)
+                counted = blow and blow.kind == "death after a line"
+                most = blow.lines if counted else None
+                relay = pool.submit(self._relay, tap, target, most)
                 logs = [pool.submit(p.stderr.read) for p in self.processes.values()]
                 printed = pool.submit(target.stdout.read) if target else None
-                if blow:
+                if blow and not counted:
                     self._await_moment(blow)
                     blow.strike(self)
                 codes = [process.wait(120) for process in self.processes.values()]
@@ -108,12 +113,17 @@ class Pipeline:
             time.sleep(0.002)
         time.sleep(blow.delay)
 
-    def _relay(self, tap, target):
+    def _relay(self, tap, target, most_lines):
         with suppress(BrokenPipeError), tap.stdout:
-            while (chunk := tap.stdout.read1(4096)) and not self.cut.is_set():
-                self._lines.append(chunk)
+            for line in tap.stdout:
+                if len(self._lines) == most_lines:
+                    self.cut.set()
+                    tap.kill()
+                if self.cut.is_set():
+                    break
+                self._lines.append(line)
                 if target:
-                    target.stdin.write(chunk)
+                    target.stdin.write(line)
                     target.stdin.flush()
         self._tap_done.set()
         if target:

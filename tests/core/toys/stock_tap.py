@@ -17,7 +17,7 @@ class StockStream(Stream):
 
 class StockTap(Tap):
     name = "tap-stock"
-    config_jsonschema = {"properties": {"password": {"type": "string"}}}  # noqa: RUF012
+    config_jsonschema = {"properties": {"password": {"type": "string"}}}
 
     def discover_streams(self):
         usual = {"id": {"type": "integer"}, "name": {"type": ["string", "null"]}}
