@@ -9,12 +9,12 @@ from martech_core.load.guards import guard_size
 from martech_core.threads import ordered_map
 from martech_sfmc.envelopes import where
 from martech_sfmc.row_writes import Action
-from target_sfmc_de.date_order import UNREADABLE
 from target_sfmc_de.destination import NOT_IN_INPUT, Destination
 from target_sfmc_de.holdings import State
 from target_sfmc_de.rows import JOINER, Row, Shape
 from target_sfmc_de.screening import all_legal
 from target_sfmc_de.staging import Staging
+from target_sfmc_de.stored import UNREADABLE
 from target_sfmc_de.table import SAFE_IN_VALUES
 
 T = TypeVar("T")

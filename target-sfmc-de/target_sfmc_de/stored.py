@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from martech_sfmc.data_extensions import Column
 from martech_sfmc.row_writes import ABSENT, NULL
 from martech_sfmc.server_time import parse_row_date
-from target_sfmc_de.date_order import UNREADABLE
 from target_sfmc_de.dates import to_whole_second
 from target_sfmc_de.numerals import trimmed
 from target_sfmc_de.rows import Row
+
+#: Starts a stored date that cannot be read. It equals nothing, so its row is written.
+UNREADABLE = "? "
 from target_sfmc_de.values import TRUTH
 
 

@@ -14,13 +14,13 @@ from martech_sfmc.data_extensions import (
     row_cursor,
     row_pages,
 )
+from martech_sfmc.date_order import DateOrder, Order, OrderUnknown, prove_by_filter
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.row_writes import Action, RowError, write_rows
 from martech_sfmc.soap import StatusError, retrieve_all
-from target_sfmc_de.date_order import DateOrder, Texts
 from target_sfmc_de.rows import Row, folded_keys, joined
 from target_sfmc_de.screening import all_legal
-from target_sfmc_de.stored import as_read_back, from_stored, same_cells
+from target_sfmc_de.stored import UNREADABLE, as_read_back, from_stored, same_cells
 
 T = TypeVar("T")
 #: For each column, each row's cell.
@@ -49,7 +49,7 @@ class Table:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
-        self._date_order = DateOrder(self._stored_on)
+        self._date_order = DateOrder(self._prove_order)
 
     @property
     def key_columns(self) -> list[Column]:
@@ -90,18 +90,20 @@ class Table:
 
         return self.unit.http.start_over(f"Reading {self.key}", lambda: take(pages()))
 
-    def _cells(self, column: Column, texts: Texts) -> list[str]:
+    def _cells(self, column: Column, texts: list[str | None]) -> list[str]:
         if column.type == "Date":
-            texts = self._date_order.month_first(column.name, texts)
+            try:
+                self._date_order.put_month_first({column.name: texts})
+            except OrderUnknown:
+                texts = [text and UNREADABLE + text for text in texts]
         return from_stored(column, texts)
 
-    def _stored_on(self, name: str, day: str) -> str | None:
-        start = where(name, "greaterThanOrEqual", f"{day}T00:00:00")
-        end = where(name, "lessThanOrEqual", f"{day}T23:59:59")
-        # As text, so that it comes as the tenant spells it.
-        as_text = [Column(name, "Text")]
-        (found,) = self.read(as_text, next, all_of([start, end]), rows_per_page=1)
-        return found[0] if found else None
+    def _prove_order(self, name: str, text: str) -> Order | None:
+        def some_texts(only: Filter) -> list[str]:
+            # As text, so that they come as the tenant spells them.
+            return self.read([Column(name, "Text")], next, only, rows_per_page=50)[0]
+
+        return prove_by_filter(name, text, self.unit.time.zone, some_texts)
 
     def count_rows(self, only: Filter | None = None) -> int:
         return self.read(

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any
-from weakref import WeakSet
 
 import asyncssh
 from cryptography.hazmat.primitives import serialization
@@ -36,7 +35,7 @@ class SftpServer:
         self.key = host_key(seed)
         self.port = 0
         self.connections: set[asyncssh.SSHServerConnection] = set()
-        self.open_files: WeakSet[IO[bytes]] = WeakSet()
+        self.open_files: set[IO[bytes]] = set()
 
     async def start(self, port: int) -> None:
         self._listener = await asyncssh.listen(
@@ -58,7 +57,7 @@ class SftpServer:
         for connection in list(self.connections):
             connection.abort()
         await self._listener.wait_closed()
-        # A session that is stalled never gets to close its own.
+        # A session that is stalled or dropped never gets to close its own.
         for file in self.open_files:
             file.close()
 
@@ -131,12 +130,15 @@ class _Files(asyncssh.SFTPServer):
         self._call = partial(_answer, feed, channel.get_connection())
 
     async def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> Any:
-        file = await self._call(
-            "open", path, partial(super().open, path, pflags, attrs)
-        )
-        if file:
+        open_file = super().open
+
+        def opened() -> Any:
+            file: Any = open_file(path, pflags, attrs)
+            self._open_files -= {one for one in self._open_files if one.closed}
             self._open_files.add(file)
-        return file
+            return file
+
+        return await self._call("open", path, opened)
 
     def write(self, file_obj: Any, offset: int, data: bytes) -> Any:
         def write() -> int:

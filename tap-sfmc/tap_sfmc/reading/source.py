@@ -2,22 +2,19 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
 from itertools import compress
 
-from martech_core.errors import TimedOut
 from martech_core.extract.pages import Columns
 from martech_core.extract.staged import Staged
 from martech_core.extract.window import Window
 from martech_core.net.retry import Repeat
 from martech_core.times import to_datetime
 from martech_sfmc.answers import fold
+from martech_sfmc.date_order import DateOrder, Order, prove_by_filter
 from martech_sfmc.envelopes import Filter, all_of, where
 from martech_sfmc.pages import TextColumns
 from martech_sfmc.soap import PAGE_ROWS, Cursor, PageTooLarge, StatusError
-from tap_sfmc.date_order import DateOrder, Order, readings
 from tap_sfmc.fields import DATES, Field, Kind
 from tap_sfmc.keys import never_null
 from tap_sfmc.stream import EARLIEST, Share
@@ -26,9 +23,6 @@ logger = logging.getLogger(__name__)
 
 _LARGEST_PAGE = 10 * 2**20
 _PROVING_ROWS = 50
-_DAY = timedelta(days=1)
-# A row that reads as midnight may be stored just before it.
-_SLACK = timedelta(seconds=1)
 
 
 @dataclass
@@ -138,28 +132,19 @@ class Source:
         values, keys = self.stream.tap.values, self.stream.key_names
         if "row_date_format" not in self.stream.config:
             dates = (field for field in self.fields.values() if field.kind in DATES)
-            self._date_order.put_month_first({f: columns[f.name] for f in dates})
+            self._date_order.put_month_first({f.asked: columns[f.name] for f in dates})
         for name, field in self.fields.items():
             columns[name] = values.from_text(field, columns[name])
             if name in keys:
                 columns[name] = never_null(field, columns[name])
         return columns
 
-    def _prove_order(self, field: Field, text: str) -> Order | None:
-        """A filter's dates have one meaning. See how the rows of one day are spelt."""
-        for day in readings(text).values():
-            start = datetime.combine(day, time(), self.share.unit.time.zone)
-            only = where(field.asked, "greaterThanOrEqual", start - _SLACK) & where(
-                field.asked, "lessThan", start + _DAY + _SLACK
-            )
-            with suppress(StatusError, TimedOut):
-                page = next(self._cursor([field], only, _PROVING_ROWS).columns())
-                fitting = set(Order)
-                for meant in map(readings, page[field.asked]):
-                    fitting &= {o for o in meant if abs(meant[o] - day) <= _DAY}
-                if len(fitting) == 1:
-                    return fitting.pop()
-        return None
+    def _prove_order(self, asked: str, text: str) -> Order | None:
+        def some_texts(only: Filter) -> list[str]:
+            field = next(f for f in self.fields.values() if f.asked == asked)
+            return next(self._cursor([field], only, _PROVING_ROWS).columns())[asked]
+
+        return prove_by_filter(asked, text, self.share.unit.time.zone, some_texts)
 
     def _cursor(
         self, fields: Sequence[Field], only: Filter | None, rows: int

@@ -17,9 +17,9 @@ from martech_core.net.answer import Answer
 from martech_core.sdk.tap import Family
 from martech_sfmc.answers import fold
 from martech_sfmc.data_extensions import Column
+from martech_sfmc.date_order import DateOrder, Order, shown_by
 from martech_sfmc.rest import BadRequest, NotFound, get
 from tap_sfmc.accounts import Account, explained
-from tap_sfmc.date_order import DateOrder, Order, shown_by
 from tap_sfmc.fields import DATES, Field, Kind, merged
 from tap_sfmc.keys import KeyMaker, never_null
 from tap_sfmc.labels import fits
@@ -250,7 +250,7 @@ class SetStream(SfmcStream):
         columns = {KEY: maker.keys(list(texts.values()))} if maker else {}
         if "row_date_format" not in self.config:
             dates = (field for field in self.needed() if field.kind in DATES)
-            order.put_month_first({field: texts[field] for field in dates})
+            order.put_month_first({field.asked: texts[field] for field in dates})
         for field in self.needed():
             if field in texts:
                 column = values.from_text(field, texts[field])

@@ -5,13 +5,21 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from martech_core.errors import MartechError
-from tap_sfmc.fields import Field
+from martech_core.errors import MartechError, TimedOut
+from martech_sfmc.envelopes import Filter, where
+from martech_sfmc.soap import StatusError
 
 _SLASHED = re.compile(r"\s*([0-9]{1,2})/([0-9]{1,2})/([0-9]{4})")
+_DAY = timedelta(days=1)
+# A row that reads as midnight may be stored just before it.
+_SLACK = timedelta(seconds=1)
+
+
+class OrderUnknown(MartechError):
+    pass
 
 
 class Order(enum.Enum):
@@ -36,16 +44,34 @@ def shown_by(texts: Iterable[Any]) -> Order | None:
     return next((next(iter(r)) for r in map(readings, texts) if len(r) == 1), None)
 
 
+def prove_by_filter(
+    name: str, text: str, zone: tzinfo, some_texts: Callable[[Filter], Iterable[Any]]
+) -> Order | None:
+    """A filter's dates have one meaning. See how the rows of one day are spelt."""
+    for day in readings(text).values():
+        start = datetime.combine(day, time(), zone)
+        only = where(name, "greaterThanOrEqual", start - _SLACK) & where(
+            name, "lessThan", start + _DAY + _SLACK
+        )
+        with suppress(StatusError, TimedOut):
+            fitting = set(Order)
+            for meant in map(readings, some_texts(only)):
+                fitting &= {one for one in meant if abs(meant[one] - day) <= _DAY}
+            if len(fitting) == 1:
+                return fitting.pop()
+    return None
+
+
 class DateOrder:
     """Of one table in one unit. No date that has two meanings passes before a proof."""
 
-    def __init__(self, prove: Callable[[Field, str], Order | None]) -> None:
+    def __init__(self, prove: Callable[[str, str], Order | None]) -> None:
         """`prove` is given such a date, where its page holds none that shows it."""
         self._prove = prove
         self._order: Order | None = None
         self._lock = threading.Lock()
 
-    def put_month_first(self, columns: Mapping[Field, list[Any]]) -> None:
+    def put_month_first(self, columns: Mapping[str, list[Any]]) -> None:
         """Rewrite a page's date columns in place."""
         with self._lock:
             self._order = self._order or self._find(columns)
@@ -53,10 +79,10 @@ class DateOrder:
             for texts in columns.values():
                 texts[:] = [t and _SLASHED.sub(r"\2/\1/\3", t) for t in texts]
 
-    def _find(self, columns: Mapping[Field, list[Any]]) -> Order | None:
+    def _find(self, columns: Mapping[str, list[Any]]) -> Order | None:
         slashed = {
-            field: texts
-            for field, texts in columns.items()
+            name: texts
+            for name, texts in columns.items()
             if "/" in str(next(filter(None, texts), ""))
         }
         if order := shown_by(text for texts in slashed.values() for text in texts):
@@ -64,15 +90,15 @@ class DateOrder:
         if not (doubtful := list(_doubtful(slashed))):
             return None
         # The row of the first may have changed since.
-        for field, text in (doubtful[0], doubtful[-1]):
-            if order := self._prove(field, text):
+        for name, text in (doubtful[0], doubtful[-1]):
+            if order := self._prove(name, text):
                 return order
-        raise MartechError(
-            f"{field.asked} holds dates that could be month first or day first, and "
+        raise OrderUnknown(
+            f"{name} holds dates that could be month first or day first, and "
             "this tenant does not show which. Set `row_date_format`."
         )
 
 
-def _doubtful(columns: Mapping[Field, list[Any]]) -> Iterator[tuple[Field, str]]:
-    for field, texts in columns.items():
-        yield from ((field, t) for t in texts if len({*readings(t).values()}) > 1)
+def _doubtful(columns: Mapping[str, list[Any]]) -> Iterator[tuple[str, str]]:
+    for name, texts in columns.items():
+        yield from ((name, t) for t in texts if len({*readings(t).values()}) > 1)
