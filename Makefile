@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PLUGINS := tap-sfmc tap-marketo target-sfmc-de target-segment-etl
 PROJECTS := $(PLUGINS) sandbox
-MANIFESTS := pyproject.toml $(PROJECTS:%=%/pyproject.toml)
+MANIFESTS := pyproject.toml constraints.txt $(PROJECTS:%=%/pyproject.toml)
 
 # Other people's programs. Their pins clash, so each has an environment in .tools/.
 TOOL.meltano := meltano==4.4.1
@@ -37,7 +37,7 @@ test-outside: setup meltano $(CLIENTS:%=.tools/%/installed)
 	$(BIN)/pytest -n 2 -m outside
 
 soak: setup
-	SCHEDULES=$${SCHEDULES:-1000} $(BIN)/pytest -n 4 tests/campaign
+	SCHEDULES=$${SCHEDULES:-1000} $(BIN)/pytest -n 5 tests/campaign
 
 bench: setup meltano $(PEERS:%=.tools/%/installed)
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -58,7 +58,7 @@ $(BIN)/uv:
 
 .venv/installed: $(BIN)/uv $(MANIFESTS)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
-		--group dev $(PROJECTS:%=--editable ./%)
+		--constraints constraints.txt --group dev $(PROJECTS:%=--editable ./%)
 	touch $@
 
 .tools/%/installed: | $(BIN)/uv

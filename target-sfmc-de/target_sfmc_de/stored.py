@@ -8,10 +8,10 @@ from martech_sfmc.server_time import parse_row_date
 from target_sfmc_de.dates import to_whole_second
 from target_sfmc_de.numerals import trimmed
 from target_sfmc_de.rows import Row
+from target_sfmc_de.values import TRUTH
 
 #: Starts a stored date that cannot be read. It equals nothing, so its row is written.
 UNREADABLE = "? "
-from target_sfmc_de.values import TRUTH
 
 
 def as_read_back(rows: Sequence[Row], columns: Sequence[Column]) -> list[Sequence[str]]:
