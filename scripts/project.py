@@ -24,7 +24,6 @@ class Project:
         self.folder = folder
         (folder / "examples").mkdir(parents=True)
         (folder / ".meltano").mkdir()
-        (folder / "output").mkdir()
         for name in _FILES:
             shutil.copy(ROOT / name, folder / name)
         # The plugins that `make meltano` installed.

@@ -85,10 +85,6 @@ class MartechTarget(MartechPlugin, Target):
         """The full settings of each stream that `streams` names."""
         return {n: settings_for(self.config, n) for n in self.config.get("streams", {})}
 
-    @property
-    def failed_streams(self) -> list[str]:
-        return [name for name, load in self._loads.by_name.items() if load.failure]
-
     def _load_for(self, name: str, replay: bool) -> Load:
         if load := self._loads.by_name.get(name):
             if load.stream.replay != replay:
