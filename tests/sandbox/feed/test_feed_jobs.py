@@ -77,7 +77,7 @@ GOOD = text(HEADER, "new1,abcde,Add")
         (DELTA, text(HEADER, "new1,abcde"), "10%"),
         (REPLACE, GOOD + text("new2,fghij,Add"), "more than one"),
         (REPLACE, text(HEADER), "no rows"),
-        (DELTA + ".gz", gzip.compress(GOOD)[:-4], "cut short"),
+        (DELTA + ".gz", gzip.compress(GOOD, mtime=0)[:-4], "cut short"),
         (DELTA + ".zip", zipped(GOOD, GOOD), "one CSV"),
         (DELTA + ".pgp", GOOD, "not encrypted"),
     ],
