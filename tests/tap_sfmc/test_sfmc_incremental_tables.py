@@ -121,7 +121,7 @@ def test_a_bookmark_does_not_outlive_its_table(tap, sfmc):
     assert column(tap.run(**by_date(), state=first.state), "Id") == [1, 2]
 
 
-def test_a_first_run_that_failed_midway_is_resumed_and_then_incremental(tap, sfmc):
+def test_a_first_run_that_failed_midway_is_resumed_with_the_edits_since(tap, sfmc):
     orders = tap.dated("Orders", [tap.ago(days=9)] * 400)
     settings = by_date(read_null_dates=False) | {"page_size": 10, "max_concurrency": 1}
     sfmc.faults.add("error_status", ROWS, after=25)
@@ -133,7 +133,8 @@ def test_a_first_run_that_failed_midway_is_resumed_and_then_incremental(tap, sfm
     third = tap.run(**settings, state=second.state)
 
     assert len(upserted("de_orders", first, second)) == 400 > len(second.records())
-    assert column(third, "Id") == [1]
+    assert column(second, "Id")[0] == 1
+    assert third.records() == []
 
 
 def test_a_catalog_can_choose_the_column_or_a_full_reload(tap):

@@ -27,21 +27,27 @@ def read_changes(
 ) -> None:
     """Read what is due of `period` and, with `undated`, the rows that have no date."""
     mark = whole.source.share.mark
-    if "read_until" not in mark and period == Window(EARLIEST, now):
-        start_whole(whole, mark)
+    if period == Window(EARLIEST, now) and start_whole(whole, mark):
         return
     read_by_date(whole.source, column, mark, period, now=now)
     if undated:
         _read_undated(whole, column)
 
 
-def start_whole(whole: WholeRead, *marks: Mark) -> None:
-    """A first run with no bounds. It finds null and future dates with no filter."""
+def start_whole(whole: WholeRead, *marks: Mark) -> bool:
+    """On a first run, read with no filter, which finds null and future dates too.
+
+    Says whether that leaves no changes to read. A resumed read does leave some, in
+    the rows that the earlier run took.
+    """
+    if "read_until" in marks[0]:
+        return False
     whole.run()
     lookback = whole.source.stream.lookback
     for mark in marks:
         mark.update(Bookmark(whole.began, whole.began - lookback, lookback).dump())
     whole.source.share.save()
+    return not whole.resumed
 
 
 def lacking(column: str) -> Refine:

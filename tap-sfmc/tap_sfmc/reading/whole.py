@@ -38,8 +38,8 @@ class WholeRead:
     refine: Refine = unchanged
     #: When the read began, which may have been in an earlier run.
     began: int = field(init=False, default=0)
+    resumed: bool = field(init=False, default=False)
     _rows: int = field(init=False, default=0)
-    _resumed: bool = field(init=False, default=False)
 
     def run(self) -> bool:
         """Emit every row, and say whether they are proved to be the whole table."""
@@ -67,8 +67,8 @@ class WholeRead:
         return self.count() if self.count else None
 
     def _proved(self, before: int | None, after: int | None) -> bool:
-        if self._resumed or not self.count:
-            return not self._resumed
+        if self.resumed or not self.count:
+            return not self.resumed
         if before is None or after is None:
             # One page is one moment's rows.
             return self._rows <= self.source.page_rows
@@ -134,7 +134,7 @@ class WholeRead:
             return None
         if not self.resumable or ranges.anchor_at(anchor.number) != anchor:
             return None
-        self.began, self._rows, self._resumed = began, rows, True
+        self.began, self._rows, self.resumed = began, rows, True
         return start, anchor
 
     def _by_ranges(

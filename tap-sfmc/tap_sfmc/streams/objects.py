@@ -240,8 +240,7 @@ class ObjectStream(SfmcStream):
     def read_changes(self, whole: WholeRead) -> None:
         source, mark = whole.source, whole.source.share.mark
         created = second_mark(mark)
-        if "read_until" not in mark and not self.kind.vast:
-            start_whole(whole, mark, created)
+        if not self.kind.vast and start_whole(whole, mark, created):
             return
         now = source.http.now()
         period = Window(EARLIEST, now)

@@ -51,8 +51,7 @@ class SubscriberStream(ObjectStream):
     def read_changes(self, whole: WholeRead) -> None:
         source, mark = whole.source, whole.source.share.mark
         created = second_mark(mark)
-        if "read_until" not in mark:
-            start_whole(whole, mark, created)
+        if start_whole(whole, mark, created):
             return
 
         def their_subscribers(memberships: Page) -> Iterator[Columns]:
