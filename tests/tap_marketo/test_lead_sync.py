@@ -94,6 +94,17 @@ def test_without_the_filter_a_start_date_takes_new_and_edited_leads_once(tap, ma
     assert ids(tap("leads", start_date=tap.ago(20))) == [edited, new]
 
 
+def test_a_first_run_that_saved_only_deletions_leaves_the_next_one_first(tap, marketo):
+    marketo.switches.updated_at_filter = False
+    unlogged = marketo.generate_leads(5, start=tap.ago(15), end=tap.ago(3))
+    settings = {"start_date": tap.ago(20), "emit_deletes": True, "max_retries": 0}
+    marketo.faults.add("error", "*.export.create", times=None, code=611)
+    first = tap("leads", code=1, **settings)
+    assert "deletions" in bookmark(first, "leads")
+    marketo.faults.clear()
+    assert ids(tap("leads", state=first.state, **settings)) == sorted(unlogged)
+
+
 def test_a_busy_change_log_is_read_in_windows_and_resumes(tap, marketo):
     leads = marketo.generate_leads(400, start=tap.ago(300), end=tap.ago(200))
     for lead in leads:

@@ -148,6 +148,9 @@ class _Sync:
         self._marks = Marks(
             stream.load(stream.resumed, 0), Backlog.load(stream.resumed)
         )
+        #: Marks that show neither progress nor a plan. Saved, they would keep the
+        #: next run from seeing that it is still the first.
+        self._blank = self._marks.dump() if self._first_run else None
         self._census = Census(stream)
         self._gone: set[str] = set()
         #: Leads that were emitted as they are now. None where nothing asks.
@@ -156,7 +159,11 @@ class _Sync:
 
     def _dump(self) -> dict[MarketoStream, Row]:
         deletions = self._deletions.dump() if self._deletions else {}
-        return {self._stream: self._marks.dump() | self._census.dump() | deletions}
+        if (marks := self._marks.dump()) == self._blank:
+            marks = {}
+        else:
+            self._blank = None
+        return {self._stream: marks | self._census.dump() | deletions}
 
     def run(self) -> None:
         stream, deletions, jobs = self._stream, self._deletions, self._exporter.pending
