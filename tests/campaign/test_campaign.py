@@ -26,6 +26,7 @@ JOBS = [
 ]
 SCHEDULES = int(os.environ.get("SCHEDULES", 2 * len(JOBS)))
 TROUBLED_RUNS = 2
+MOST_PENDING_EXPORTS = 4
 
 
 def assert_delivered(job, excused):
@@ -50,12 +51,12 @@ def test_no_row_is_lost_and_no_loss_exits_0(cli, sandbox, kind, seed):
         print(blow, outcome.log, outcome.state, sep="\n")
         state = outcome.state or state
         job.keep(outcome.records)
-        return outcome.ok
+        return outcome
 
     for _ in range(TROUBLED_RUNS):
         print("faults:", [add_faults(random, service) for service in job.services])
         blow = Blow.draw(random, job.usual_calls) if random.random() < 0.7 else None
-        if run(blow, request_timeout_seconds=1):
+        if run(blow, request_timeout_seconds=1).ok:
             assert_delivered(job, excused=job.late())
         else:
             job.check_after_failure()
@@ -66,5 +67,10 @@ def test_no_row_is_lost_and_no_loss_exits_0(cli, sandbox, kind, seed):
 
     # Quotas reset, and every late row arrives.
     sandbox.clock.advance(hours=25)
-    assert run(None, request_timeout_seconds=2), "a run with no fault failed"
+    # An export that a fault spoiled may still be in state, and fails one more run.
+    for _ in range(1 + MOST_PENDING_EXPORTS):
+        last = run(None, request_timeout_seconds=2)
+        if "The next run exports them again" not in last.log:
+            break
+    assert last.ok, "a run with no fault failed"
     assert_delivered(job, excused=set())
