@@ -44,6 +44,8 @@ def airbyte_marketo(
     config: Command = ["--config", work.json(settings | credentials(marketo))]
     found = work.run([*python, "discover", *config]).messages()
     (catalog,) = (m["catalog"] for m in found if m["type"] == "CATALOG")
+    # It runs words together, as in `activities_addto_list`.
+    wanted = {name.replace("_", "") for name in streams}
     chosen = [
         {
             "stream": stream,
@@ -51,7 +53,7 @@ def airbyte_marketo(
             "destination_sync_mode": "append",
         }
         for stream in catalog["streams"]
-        if stream["name"] in streams
+        if stream["name"].replace("_", "") in wanted
     ]
     return work.run(
         [*python, "read", *config, "--catalog", work.json({"streams": chosen})]
