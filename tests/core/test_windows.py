@@ -120,6 +120,34 @@ def test_calls_follow_the_volume(shape, order):
         assert len(source.calls) <= most_calls
 
 
+def uneven_sends(seed, pages):
+    draw = random.Random(seed)
+    sends = [draw.randrange(640 * DAY, 729 * DAY) for _ in range(12)]
+    sizes = [draw.lognormvariate(0, 1) for _ in sends]
+    chosen = draw.choices(sends, sizes, k=pages * 100)
+    return [at + int(draw.expovariate(1 / 20_000)) % DAY for at in chosen]
+
+
+@pytest.mark.parametrize("order", ["ascending", "descending", "shuffled"])
+def test_no_window_is_given_up_that_the_calls_saved_cannot_pay_for(order):
+    for seed in range(10):
+        source = Source(uneven_sends(seed, pages=250), order=order)
+        list(source.read(TWO_YEARS))
+        assert len(source.calls) <= 1.5 * 250
+
+
+def test_once_a_page_is_lost_a_long_window_is_given_up_all_the_same():
+    source, lost = Source(range(50_000)), [Uncertain("lost")]
+
+    def trouble(*_):
+        if lost:
+            raise lost.pop()
+
+    source.trouble = trouble
+    reads = source.read(Window(0, 50_000), pinned=[Window(0, 50_000)])
+    assert max(read.rows for _, read in reads) < 1000
+
+
 def test_a_busy_range_keeps_every_worker_busy_and_no_more():
     source = Source(spread("recent", 8000))
     together = threading.Barrier(4)

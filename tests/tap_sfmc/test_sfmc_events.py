@@ -118,9 +118,8 @@ def test_a_quiet_stream_costs_a_few_calls(tap, sfmc):
     assert sfmc.calls.count() <= 3
 
 
-@pytest.mark.parametrize(
-    ("order", "bursts"), [("ascending", 0), ("descending", 0), ("shuffled", 0)]
-)
+@pytest.mark.parametrize("order", ["ascending", "descending", "shuffled"])
+@pytest.mark.parametrize("bursts", [0, 12])
 def test_a_busy_stream_wastes_few_calls_and_keeps_four_in_flight(
     tap, sfmc, order, bursts
 ):

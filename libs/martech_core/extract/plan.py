@@ -6,6 +6,7 @@ call. If not, the first page shows where the rows begin and how densely they lie
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil, inf
 from typing import Any
 
 from martech_core.extract.sizer import Sizer
@@ -16,6 +17,8 @@ _SCOUTS = 3
 # Finding a burst costs about eight calls, so it must be this many windows' worth.
 _BURST_WORTH_FINDING = 4
 _PAGES_BACK = 32
+# What a page of rows may cost, with the calls that were spent on finding it.
+_CALLS_A_PAGE = 1.5
 
 
 @dataclass(eq=False)
@@ -42,6 +45,8 @@ class Plan:
         self._sizer = sizer
         self._rows = 0
         self._overflows = 0
+        #: Rows that can be read and thrown away, within `_CALLS_A_PAGE`.
+        self._spare = 0.0
 
     def next_order(self, workers: int, reach: int) -> Part | None:
         """The earliest of the first `reach` parts that can be fetched now."""
@@ -58,7 +63,7 @@ class Plan:
             probe = probe and (blind or part.lead or self._sizer.in_a_lull)
             if not part.fixed:
                 self._cut(part, workers, whole=probe)
-            budget = self._sizer.row_budget(part.window, probe=probe)
+            budget = self._sizer.row_budget(part.window, self._spare, probe=probe)
             part.order = Order(part.window, budget)
             return part
         return None
@@ -74,11 +79,15 @@ class Plan:
     def finished(self, part: Part, read: Read[Any]) -> None:
         part.read = read
         self._rows += read.rows
+        page = self._sizer.page_rows or 1
+        self._spare += _CALLS_A_PAGE * read.rows - max(1, ceil(read.rows / page)) * page
         if not part.lead:
             self._sizer.learn(part.window.length, read.rows)
 
     def retry(self, part: Part, *, smaller: bool) -> None:
         part.order, part.fixed = None, not smaller
+        # Where pages get lost, a long cursor wastes more than giving it up does.
+        self._spare = inf
         if smaller:
             # A half, then a quarter of that, and so on: years shrink to minutes
             # within the retries.
@@ -92,6 +101,7 @@ class Plan:
         seen = (part.order and part.order.row_budget) or page
         worth = self._overflows * _BURST_WORTH_FINDING * self._sizer.target_rows
         self._overflows += 1
+        self._spare -= seen
 
         scouts = []
         if part.lead:

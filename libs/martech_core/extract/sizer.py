@@ -83,7 +83,11 @@ class Sizer:
                 length = wanted
         return Window(span.start, span.start + max(1, int(length)))
 
-    def row_budget(self, window: Window, *, probe: bool) -> int | None:
+    def row_budget(self, window: Window, spare: float, *, probe: bool) -> int | None:
+        """Where to give a window up. Past a probe, only `spare` rows may be wasted."""
         if not self.page_rows or window.length == 1:
             return None
-        return self.page_rows if probe else _PATIENCE * self.target_rows
+        if probe:
+            return self.page_rows
+        patience = _PATIENCE * self.target_rows
+        return patience if patience <= spare else None
