@@ -59,7 +59,7 @@ def _start_up() -> None:
 
 
 def _survey(names: Iterable[str]) -> bool:
-    _header("Job", "Size", "CPU s", "Peak MB", "Wall s", "Under Meltano, wall s")
+    _header("Job", "Size", "Calls", "CPU s", "Peak MB", "Wall s", "Meltano, wall s")
     met = True
     for title, usual, build in (FEATURES[name] for name in names):
         for size in (usual, 10 * usual):
@@ -67,13 +67,13 @@ def _survey(names: Iterable[str]) -> bool:
                 job = build(work, box, size)
                 job.reset()
                 job.check(run := job.run(work))
-                walls = ["", ""]
+                calls, walls = job.calls.count(), ["", ""]
                 if not job.slow_reader:
                     job.reset()
                     job.check(managed := under_meltano.run(work, job))
                     walls = [f"{run.wall:.1f}", f"{managed.wall:.1f}"]
             met = met and run.megabytes < _MOST_MEGABYTES
-            used = (f"{run.cpu:.1f}", f"{run.megabytes:.0f}")
+            used = (f"{calls or ''}", f"{run.cpu:.1f}", f"{run.megabytes:.0f}")
             _row(title if size == usual else "", f"{size:,}", *used, *walls)
     return met
 

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from benchmarks import data
 from benchmarks.workspace import Measured, Workspace
+from martech_sandbox.calls import Calls
 from martech_sandbox.server import Sandbox
 from martech_sandbox.sfmc import Sfmc
 
@@ -26,9 +27,12 @@ class Job:
     stdin: Path | None = None
     args: list[str | Path] = field(default_factory=list)
     slow_reader: bool = False
+    #: The service's own count.
+    calls: Calls = field(default_factory=Calls)
 
     def run(self, work: Workspace) -> Measured:
         command = work.plugin(self.plugin, self.config, *self.args)
+        self.calls.reset()
         return work.run(command, self.stdin, slow_reader=self.slow_reader)
 
 
@@ -49,11 +53,16 @@ def _rows(count: int, *key: str) -> Callable[[Measured], object]:
     return lambda run: run.expect_rows(count, *key)
 
 
-def _clicks(box: Sandbox, size: int, **settings: Any) -> Job:
+def _clicks(box: Sandbox, size: int, days: int = 90, **settings: Any) -> Job:
     sfmc = box.serve(Sfmc(box.clock))
-    sfmc.generate.events("ClickEvent", size, bursts=12, start=data.days_ago(box, 90))
+    sfmc.generate.events("ClickEvent", size, bursts=12, start=data.days_ago(box, days))
     config = data.sfmc_config(sfmc, streams=["click_events"], **settings)
-    return Job("tap-sfmc", config, _rows(size, "_sdc_event_key"))
+    return Job("tap-sfmc", config, _rows(size, "_sdc_event_key"), calls=sfmc.calls)
+
+
+@feature("tap-sfmc: a quiet stream, over 730 days", 200)
+def events_quiet(work: Workspace, box: Sandbox, size: int) -> Job:
+    return _clicks(box, size, days=729)
 
 
 @feature("tap-sfmc: click events, in bursts", 100_000)
@@ -70,7 +79,7 @@ def events_slow_reader(work: Workspace, box: Sandbox, size: int) -> Job:
 
 @feature("tap-sfmc: the same, with a stream map", 100_000)
 def events_mapped(work: Workspace, box: Sandbox, size: int) -> Job:
-    rules = {"SubscriberKey": "md5(SubscriberKey)", "URL": None}
+    rules = {"SubscriberKey": "md5(SubscriberKey)", "URL": "__NULL__"}
     return _clicks(box, size, stream_maps={"click_events": rules})
 
 
@@ -106,7 +115,15 @@ def table(work: Workspace, box: Sandbox, size: int) -> Job:
     sfmc = box.serve(Sfmc(box.clock))
     sfmc.generate.de("Wide", size)
     config = data.sfmc_config(sfmc, streams=["de_wide"])
-    return Job("tap-sfmc", config, _rows(size, "Id"))
+    return Job("tap-sfmc", config, _rows(size, "Id"), calls=sfmc.calls)
+
+
+@feature("tap-sfmc: subscribers, with profile attributes", 10_000)
+def subscribers(work: Workspace, box: Sandbox, size: int) -> Job:
+    sfmc = box.serve(Sfmc(box.clock))
+    sfmc.populate(size)
+    config = data.sfmc_config(sfmc, streams=["subscribers"])
+    return Job("tap-sfmc", config, _rows(size, "ID"), calls=sfmc.calls)
 
 
 @feature("tap-sfmc: discovery of this many DEs", 500)
@@ -118,7 +135,7 @@ def discovery(work: Workspace, box: Sandbox, size: int) -> Job:
     sfmc = box.serve(Sfmc(box.clock))
     sfmc.generate.des(size)
     config = data.sfmc_config(sfmc, streams=["de_*"])
-    return Job("tap-sfmc", config, check, args=["--discover"])
+    return Job("tap-sfmc", config, check, args=["--discover"], calls=sfmc.calls)
 
 
 @feature("tap-sfmc: rows in 300 attribute sets", 30_000)
@@ -127,14 +144,14 @@ def attribute_sets(work: Workspace, box: Sandbox, size: int) -> Job:
     for number in range(300):
         sfmc.generate.attribute_set(f"Set{number}", size // 300)
     config = data.sfmc_config(sfmc, streams=["attribute_set_set*"])
-    return Job("tap-sfmc", config, _rows(size, "Contact Key"))
+    return Job("tap-sfmc", config, _rows(size, "Contact Key"), calls=sfmc.calls)
 
 
 def _leads(box: Sandbox, size: int, fields: int) -> Job:
     marketo = data.roomy_marketo(box)
     marketo.generate_leads(size, fields=fields)
     config = data.marketo_config(marketo, streams=["leads"])
-    return Job("tap-marketo", config, _rows(size, "id"))
+    return Job("tap-marketo", config, _rows(size, "id"), calls=marketo.calls)
 
 
 @feature("tap-marketo: leads of 30 fields", 100_000)
@@ -161,7 +178,7 @@ def typed_activities(work: Workspace, box: Sandbox, size: int) -> Job:
     marketo.generate_activities(size, types=100)
     start = data.days_ago(box, 31)
     config = data.marketo_config(marketo, streams=["activities_*"], start_date=start)
-    return Job("tap-marketo", config, _rows(size, "marketoGUID"))
+    return Job("tap-marketo", config, _rows(size, "marketoGUID"), calls=marketo.calls)
 
 
 def _load(
@@ -183,7 +200,7 @@ def _load(
 
     config = data.sfmc_config(sfmc, **settings)
     file = data.de_as_file(work, "Wide", de)
-    return Job("target-sfmc-de", config, check, reset, file)
+    return Job("target-sfmc-de", config, check, reset, file, calls=sfmc.calls)
 
 
 @feature("target-sfmc-de: upsert, 20 columns", 100_000)

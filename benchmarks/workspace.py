@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +18,9 @@ BIN = Path(sys.executable).parent
 Command = Sequence[str | Path]
 # Long enough for a tap that does not wait to have fetched all that there is.
 _SLOW_READER = '"$@" | { sleep 20; cat; }'
+# The peers would send loopback traffic to a proxy. Python's own variables, such as
+# PYTHONUNBUFFERED, would slow some programs and not others.
+_UNWANTED = re.compile("(?i:proxy)|^PYTHON")
 
 
 @dataclass
@@ -82,8 +86,7 @@ class Workspace:
         ]
         if slow_reader:
             meter = ["bash", "-o", "pipefail", "-c", _SLOW_READER, "-", *meter]
-        # The peers would send loopback traffic to a proxy.
-        clean = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()}
+        clean = {k: v for k, v in os.environ.items() if not _UNWANTED.search(k)}
         clean["XDG_CACHE_HOME"] = str(self.folder)
         with (
             Path(stdin or os.devnull).open("rb") as source,
