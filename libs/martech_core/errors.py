@@ -61,14 +61,6 @@ class TimedOut(Uncertain):
     """The request was too much for the service. A smaller one may succeed."""
 
 
-class Terminated(BaseException):
-    """A signal ended the run. Not an `Exception`, so that nothing swallows it."""
-
-    def __init__(self, signum: int) -> None:
-        super().__init__(signum)
-        self.signum = signum
-
-
 def explain(error: BaseException) -> str:
     """What to tell the user about any failure."""
     if isinstance(error, MartechError):

@@ -16,13 +16,14 @@ from typing_extensions import override
 
 from martech_core.config import clean_config
 from martech_core.console import Finding, print_table
-from martech_core.errors import ConfigError, MartechError, Terminated, explain
+from martech_core.errors import ConfigError, MartechError, explain
 from martech_core.files import read_json
 from martech_core.net.http import Http
 from martech_core.net.limit import ConcurrencyLimit
 from martech_core.net.retry import RetryPolicy
 from martech_core.progress import Progress
 from martech_core.redaction import redact_logs
+from martech_core.signals import Terminated, ending_on_signal, terminate
 
 # In these, null and letter case have meanings of their own.
 _SDK_OBJECTS = ("stream_maps", "stream_map_config", "faker_config", "batch_config")
@@ -86,9 +87,7 @@ class MartechPlugin(PluginBase):
     @override
     def _handle_termination(self, signum: int, frame: FrameType | None) -> None:
         # The SDK exits 0, and a target confirms rows that it never wrote.
-        for ending in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(ending, signal.SIG_DFL)
-        raise Terminated(signum)
+        terminate(signum)
 
     @override
     @classmethod
@@ -142,7 +141,8 @@ class MartechPlugin(PluginBase):
     def reporting(cls) -> Iterator[None]:
         """End the process with the last lines and the exit code that fit."""
         try:
-            yield
+            with ending_on_signal():
+                yield
         except Terminated as ending:
             name = signal.Signals(ending.signum).name
             cls._exit(128 + ending.signum, f"Stopped by {name}. Run again to carry on.")

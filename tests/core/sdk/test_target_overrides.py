@@ -6,6 +6,8 @@ When an SDK upgrade breaks the first half of one, that override may be able to g
 import json
 import select
 
+import pytest
+
 from tests.core.toys import STOCK_TARGET, TARGET, run_stock, take_written
 from tests.support.cli import as_lines, records, schema, send, state, wait_until
 
@@ -28,6 +30,16 @@ def test_sigterm_confirms_no_row_that_was_not_written(cli):
 
     ours = terminated_while_writing(cli, TARGET, {}, last).expect(143)
     assert ours.states == []
+
+
+@pytest.mark.parametrize(
+    "where", ["in_a_finalizer", "in_code_that_drops_it", "in_code_that_wraps_it"]
+)
+def test_sigterm_ends_the_run_wherever_it_lands(cli, where):
+    fields = schema("people", {"do": "string"})
+    messages = [fields, *records("people", {"do": where})]
+    run = cli.run(TARGET, {}, messages=messages, code=143)
+    assert "Stopped by SIGTERM" in run.last_words
 
 
 def test_a_delete_stays_a_delete(cli):

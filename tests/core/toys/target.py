@@ -1,6 +1,9 @@
 """Appends rows to `written.jsonl`. A row's `do` can make it reject, fail or hang."""
 
+import contextlib
+import signal
 import time
+import weakref
 from pathlib import Path
 
 import simplejson
@@ -12,6 +15,29 @@ from martech_core.load.settings import target_settings
 from martech_core.load.sink import Sink
 from martech_core.sdk.target import MartechTarget
 from martech_core.settings import setting
+
+
+def in_a_finalizer():
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+    time.sleep(600)
+
+
+def in_code_that_drops_it():
+    with contextlib.suppress(BaseException):
+        signal.raise_signal(signal.SIGTERM)
+
+
+def in_code_that_wraps_it():
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except BaseException as error:
+        raise RuntimeError("wrapped") from error
+
+
+SIGNALS = {
+    one.__name__: one
+    for one in (in_a_finalizer, in_code_that_drops_it, in_code_that_wraps_it)
+}
 
 
 class ToySink(Sink):
@@ -46,6 +72,8 @@ class ToySink(Sink):
             position, record = self.rows[0]
             if record.get("do") == "fail":
                 raise ServiceError("the destination said no")
+            if signal_in := SIGNALS.get(record.get("do")):
+                signal_in()
             if record.get("do") == "hang":
                 Path("hanging").touch()
                 time.sleep(600)

@@ -1,0 +1,54 @@
+"""Ends a run on SIGINT or SIGTERM, wherever the signal finds it.
+
+The handler raises in whatever code is running. That code may drop the exception, as a
+finalizer does, or turn it into another, so the signal is remembered too.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+_received: list[int] = []
+
+
+class Terminated(BaseException):
+    """A signal ended the run. Not an `Exception`, so that little catches it."""
+
+    def __init__(self, signum: int) -> None:
+        super().__init__(signum)
+        self.signum = signum
+
+
+def terminate(signum: int, _frame: object = None) -> NoReturn:
+    """The handler. A second signal kills at once."""
+    _restore_defaults()
+    _received.append(signum)
+    sys.unraisablehook = _signal_again
+    raise Terminated(signum)
+
+
+@contextmanager
+def ending_on_signal() -> Iterator[None]:
+    """Raise `Terminated` if a signal came, however the block itself ended."""
+    try:
+        yield
+    finally:
+        _restore_defaults()
+        if _received:
+            raise Terminated(_received[0])
+
+
+def _restore_defaults() -> None:
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, signal.SIG_DFL)
+
+
+def _signal_again(dropped: "sys.UnraisableHookArgs") -> None:
+    # Other errors in finalizers now come of objects that were left half-made.
+    if isinstance(ending := dropped.exc_value, Terminated):
+        signal.signal(ending.signum, terminate)
+        threading.Timer(0.05, os.kill, (os.getpid(), ending.signum)).start()
