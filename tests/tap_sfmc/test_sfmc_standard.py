@@ -1,23 +1,10 @@
-"""The SDK's standard suite. It builds the tap while tests are being collected."""
+"""The SDK's standard tests."""
 
-import atexit
-from contextlib import ExitStack
-
-from singer_sdk.testing import SuiteConfig, get_tap_test_class
-
-from martech_sandbox.server import Sandbox
 from martech_sandbox.sfmc import Sfmc
 from tap_sfmc.tap import TapSfmc
+from tests.support.standard import populated, tap_suite
 from tests.support.tenants import sfmc_config
 
-_stack = ExitStack()
-atexit.register(_stack.close)
-_sandbox = _stack.enter_context(Sandbox())
-_tenant = _sandbox.serve(Sfmc(_sandbox.clock))
-_tenant.populate(20)
+STREAMS = ["bounce_events", "de_customers", "campaigns"]
 
-TestStandardTap = get_tap_test_class(
-    TapSfmc,
-    config=sfmc_config(_tenant, streams=["bounce_events", "de_customers", "campaigns"]),
-    suite_config=SuiteConfig(max_records_limit=None),
-)
+TestStandardTap = tap_suite(TapSfmc, sfmc_config(populated(Sfmc, 20), streams=STREAMS))
